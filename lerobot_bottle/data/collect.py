@@ -1,0 +1,69 @@
+"""Collecting the expert's demonstrations."""
+
+from collections.abc import Iterator
+from itertools import batched, count, islice
+from pathlib import Path
+
+from tqdm import tqdm
+
+from lerobot_bottle.contract import PROVENANCE
+from lerobot_bottle.data.images import SampledFrames, Videos
+from lerobot_bottle.data.writer import DatasetWriter
+from lerobot_bottle.errors import UserError, require_between
+from lerobot_bottle.files import resumable
+from lerobot_bottle.rollout import Episode, expert, rollout
+from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_SEED, TaskOptions
+from lerobot_bottle.tasks.task import Outcome, Task
+
+FORMAT_VERSION = 1
+MAX_EPISODES = 1_000_000
+
+_WORLDS = 256
+_MAX_FAILURES_IN_A_ROW = 500
+
+
+def collect(
+    options: TaskOptions, root: Path, episodes: int, first_seed: int = FIRST_TRAINING_SEED, frame_stride: int = 1
+) -> dict[str, int]:
+    """Fill `root` with `episodes` successes, from consecutive seeds, continuing from what is there.
+
+    A `frame_stride` of 1 gives a standard dataset with videos. More gives a training cache with fewer images.
+    Returns the counts `attempted` and `kept`.
+    """
+    require_between("The number of episodes", episodes, 1, MAX_EPISODES)
+    require_between("The first seed of demonstrations", first_seed, FIRST_TRAINING_SEED, MAX_SEED // 2)
+    job = {
+        "format_version": FORMAT_VERSION,
+        "env": options.record(),
+        "description": options.describe(),
+        "first_seed": first_seed,
+        "frame_stride": frame_stride,
+    }
+    task = options.make(min(_WORLDS, episodes + 8))
+    images = Videos(task) if frame_stride == 1 else SampledFrames(task, frame_stride)
+    with resumable(root, PROVENANCE, job, "--dataset.root"):
+        writer = DatasetWriter(root, options, images, first_seed)
+        if writer.episodes > episodes:
+            raise UserError(
+                f"{root} already has {writer.episodes} episodes and is left as it is. "
+                "Ask for at least as many, or choose another --dataset.root."
+            )
+        with tqdm(desc="Collecting", total=episodes, initial=writer.episodes, unit="episode") as progress:
+            missing = islice(_successes(task, writer.next_seed), episodes - writer.episodes)
+            for shard in batched(missing, images.episodes_per_file):
+                writer.append(shard, source="expert")
+                progress.update(len(shard))
+        return writer.counts
+
+
+def _successes(task: Task, first_seed: int) -> Iterator[Episode]:
+    failures = 0
+    for episode in rollout(task, expert(task), count(first_seed)):
+        failures = 0 if episode.outcome is Outcome.SUCCESS else failures + 1
+        if failures == _MAX_FAILURES_IN_A_ROW:
+            raise UserError(
+                f"The expert failed {failures} episodes in a row, the last with '{episode.outcome.label}'. "
+                "Bring --env.randomization back within the arm's reach and strength."
+            )
+        if not failures:
+            yield episode

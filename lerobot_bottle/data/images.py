@@ -1,0 +1,120 @@
+"""The two ways to store a dataset's images: every frame as video, or a sample of them as arrays."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lerobot.datasets.utils import DEFAULT_VIDEO_PATH
+from lerobot.datasets.video_utils import get_video_info
+
+from lerobot_bottle.contract import IMAGES
+from lerobot_bottle.data import CACHE_FORMAT
+from lerobot_bottle.data.stats import Stats, image_stats, sample_pixels
+from lerobot_bottle.files import atomic
+from lerobot_bottle.rollout import Episode
+from lerobot_bottle.tasks.task import Task
+from lerobot_bottle.video import mp4_writer, replay
+
+FRAMES_PATH = "frames/{key}/chunk-{chunk_index:03d}/file-{file_index:03d}.npy"
+FRAME_INDEX = "index"
+
+_STILL_STEPS, _STILL_RANGE, _STILL_THINNING = 8, 1.5, 3
+
+
+class Images(ABC):
+    episodes_per_file: int
+    storage_format: str | None = None
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._keys = {name: IMAGES + name for name in task.options.observed_cameras}
+        self._size = (task.options.observation_height, task.options.observation_width)
+
+    @abstractmethod
+    def write(
+        self, root: Path, place: dict[str, int], episodes: Sequence[Episode], starts: np.ndarray
+    ) -> list[tuple[dict[str, Any], Stats]]:
+        """Render and store the images of episodes whose first frames have the dataset indices `starts`.
+
+        Returns each episode's extra columns for `meta/episodes`, and its image statistics.
+        """
+
+    def features(self, root: Path) -> dict[str, dict[str, Any]]:
+        feature = {"dtype": "image", "shape": (*self._size, 3), "names": ["height", "width", "channels"]}
+        return {key: dict(feature) for key in self._keys.values()}
+
+
+class Videos(Images):
+    episodes_per_file = 8
+
+    def write(
+        self, root: Path, place: dict[str, int], episodes: Sequence[Episode], starts: np.ndarray
+    ) -> list[tuple[dict[str, Any], Stats]]:
+        fps, extras = self._task.info.fps, []
+        seconds = (starts - starts[0]) / fps
+        with ExitStack() as files:
+            # A keyframe every second frame is LeRobot's choice too: training reads frames in random order.
+            writers = {
+                name: files.enter_context(
+                    mp4_writer(root / DEFAULT_VIDEO_PATH.format(video_key=key, **place), fps, *self._size, 2)
+                )
+                for name, key in self._keys.items()
+            }
+            for index, episode in enumerate(episodes):
+                samples: dict[str, list[np.ndarray]] = {key: [] for key in self._keys.values()}
+                for part in replay(self._task.cameras, episode) if writers else ():
+                    for name, frames in part.items():
+                        writers[name].write(frames)
+                        samples[self._keys[name]].append(sample_pixels(frames[::4]))
+                where = {**place, "from_timestamp": seconds[index], "to_timestamp": seconds[index + 1]}
+                columns = {f"videos/{key}/{k}": v for key in samples for k, v in where.items()}
+                extras.append((columns, {key: image_stats(np.concatenate(parts)) for key, parts in samples.items()}))
+        return extras
+
+    def features(self, root: Path) -> dict[str, dict[str, Any]]:
+        features = super().features(root)
+        for key, feature in features.items():
+            first = root / DEFAULT_VIDEO_PATH.format(video_key=key, chunk_index=0, file_index=0)
+            feature.update(dtype="video", info=get_video_info(first))
+        return features
+
+
+class SampledFrames(Images):
+    """One frame in `stride`, fewer while the arm holds still, and none during a shove. `cache.py` reads them."""
+
+    storage_format = CACHE_FORMAT
+
+    def __init__(self, task: Task, stride: int) -> None:
+        super().__init__(task)
+        self._stride = stride
+        self.episodes_per_file = int(np.clip(1_000_000 // np.prod(self._size), 1, 128))
+
+    def _steps(self, episode: Episode) -> np.ndarray:
+        steps = np.arange(len(episode))
+        ahead = episode.agent_pos[np.minimum(steps + _STILL_STEPS, steps[-1])]
+        still = np.abs(ahead - episode.agent_pos).max(axis=1) < _STILL_RANGE
+        stride = self._stride * np.where(still, _STILL_THINNING, 1)
+        due = ((steps + episode.seed) % stride == 0) | (steps == 0)
+        return steps[due & ~episode.shoved]
+
+    def write(
+        self, root: Path, place: dict[str, int], episodes: Sequence[Episode], starts: np.ndarray
+    ) -> list[tuple[dict[str, Any], Stats]]:
+        steps = [self._steps(episode) for episode in episodes]
+        counts = list(map(len, steps))
+        arrays = {FRAME_INDEX: np.repeat(starts[:-1], counts) + np.concatenate(steps)}
+        if self._keys:
+            seeds = np.repeat([episode.seed for episode in episodes], counts)
+            qpos = np.concatenate([episode.qpos[rows] for episode, rows in zip(episodes, steps, strict=True)])
+            frames = self._task.cameras.render(seeds, np.concatenate(steps), qpos)
+            arrays |= {key: frames[name] for name, key in self._keys.items()}
+        for key, array in arrays.items():
+            with atomic(root / FRAMES_PATH.format(key=key, **place)) as partial, partial.open("wb") as file:
+                np.save(file, np.ascontiguousarray(array))
+        return [
+            ({}, {key: image_stats(sample_pixels(arrays[key][end - count : end : 4])) for key in self._keys.values()})
+            for count, end in zip(counts, np.cumsum(counts), strict=True)
+        ]

@@ -1,0 +1,27 @@
+"""An episode's statistics, in the shapes that LeRobot stores."""
+
+import numpy as np
+
+type Stats = dict[str, dict[str, np.ndarray]]
+
+_PERCENTILES = (1, 10, 50, 90, 99)
+_PIXELS_A_SIDE = 12
+
+
+def feature_stats(values: np.ndarray) -> dict[str, np.ndarray]:
+    """Statistics over the rows of `values`, shaped (frames, size)."""
+    ordered = np.sort(values.astype(float), axis=0)
+    quantiles = {f"q{p:02d}": ordered[round(p / 100 * (len(values) - 1))] for p in _PERCENTILES}
+    moments = {"mean": ordered.mean(axis=0), "std": ordered.std(axis=0), "count": np.array([len(values)])}
+    return {"min": ordered[0], "max": ordered[-1], **moments, **quantiles}
+
+
+def sample_pixels(frames: np.ndarray) -> np.ndarray:
+    """A coarse grid of each frame, enough for `image_stats`."""
+    _, height, width, _ = frames.shape
+    return frames[:, :: max(1, height // _PIXELS_A_SIDE), :: max(1, width // _PIXELS_A_SIDE)].copy()
+
+
+def image_stats(frames: np.ndarray) -> dict[str, np.ndarray]:
+    stats = feature_stats(frames.reshape(-1, 3))
+    return {**{name: value.reshape(-1, 1, 1) / 255 for name, value in stats.items()}, "count": np.array([len(frames)])}

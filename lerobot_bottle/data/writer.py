@@ -1,0 +1,142 @@
+"""Writes LeRobot's v3 layout a few episodes at a time.
+
+LeRobot's own writer is several times slower, and leaves unreadable files unless it is closed properly. Here every
+file is written once and renamed into place. A file of `meta/episodes` commits its episodes, and the totals follow
+from those files, so a writer that is opened again carries on after the last one.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from lerobot.datasets.compute_stats import aggregate_stats
+from lerobot.datasets.utils import (
+    DEFAULT_CHUNK_SIZE,
+    DEFAULT_DATA_PATH,
+    DEFAULT_EPISODES_PATH,
+    DEFAULT_TASKS_PATH,
+    INFO_PATH,
+    STATS_PATH,
+    DatasetInfo,
+    serialize_dict,
+)
+from lerobot.utils.constants import ACTION, DEFAULT_FEATURES, OBS_ENV_STATE, OBS_STATE
+
+from lerobot_bottle.data.images import Images
+from lerobot_bottle.data.stats import Stats, feature_stats
+from lerobot_bottle.files import atomic, write_json
+from lerobot_bottle.rollout import Episode
+from lerobot_bottle.tasks.options import TaskOptions
+
+COUNTS = "meta/collection.json"
+DISTURBED = "disturbed"
+
+_TRACKS = {ACTION: "action", OBS_STATE: "agent_pos", OBS_ENV_STATE: "environment_state"}
+
+
+class DatasetWriter:
+    def __init__(self, root: Path, options: TaskOptions, images: Images, first_seed: int) -> None:
+        self._root, self._info, self._images, self._first_seed = root, options.info, images, first_seed
+        described = options.describe()
+        # Privileged state is left out of camera datasets: stock policies would read it unasked.
+        self._vectors = {
+            key: {"dtype": "float32", "shape": (len(term["names"]),), "names": term["names"]}
+            for key, term in {ACTION: described["action"], **described["observations"]}.items()
+            if key in _TRACKS
+        }
+        self.episodes, self.next_seed, self._frames, self._files = 0, first_seed, 0, 0
+        self._stats: list[Stats] = []
+        while (path := self._path(DEFAULT_EPISODES_PATH)).is_file():
+            self._count(pq.read_table(path).to_pylist())
+        if self.episodes:
+            self._write_totals()
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"attempted": self.next_seed - self._first_seed, "kept": self.episodes}
+
+    @property
+    def _place(self) -> dict[str, int]:
+        return dict(zip(("chunk_index", "file_index"), divmod(self._files, DEFAULT_CHUNK_SIZE), strict=True))
+
+    def _path(self, template: str) -> Path:
+        return self._root / template.format(**self._place)
+
+    def append(self, episodes: Sequence[Episode], source: str) -> None:
+        starts = self._frames + np.cumsum([0, *map(len, episodes)])
+        extras = self._images.write(self._root, self._place, episodes, starts)
+        tables, rows = [], []
+        for offset, (episode, (columns, stats)) in enumerate(zip(episodes, extras, strict=True)):
+            vectors = {key: getattr(episode, _TRACKS[key]) for key in self._vectors}
+            stats = {**stats, **{key: feature_stats(values) for key, values in vectors.items()}}
+            tables.append(self._frame_table(vectors, episode.shoved, self.episodes + offset, starts[offset]))
+            rows.append(
+                {
+                    "episode_index": self.episodes + offset,
+                    "tasks": [self._info.instruction],
+                    "length": len(episode),
+                    "dataset_from_index": starts[offset],
+                    "dataset_to_index": starts[offset + 1],
+                    "seed": episode.seed,
+                    "source": source,
+                    **{f"{part}/{k}": v for part in ("data", "meta/episodes") for k, v in self._place.items()},
+                    **columns,
+                    **{f"stats/{key}/{k}": v.tolist() for key in stats for k, v in stats[key].items()},
+                }
+            )
+        with atomic(self._path(DEFAULT_EPISODES_PATH)) as commit, atomic(self._path(DEFAULT_DATA_PATH)) as data:
+            pq.write_table(pa.concat_tables(tables), data)
+            pq.write_table(pa.Table.from_pylist(rows), commit)
+        self._count(rows)
+        self._write_totals()
+
+    def _frame_table(self, vectors: dict[str, np.ndarray], shoved: np.ndarray, index: int, start: int) -> pa.Table:
+        steps = np.arange(len(shoved))
+        return pa.table(
+            {
+                **{key: pa.FixedSizeListArray.from_arrays(v.ravel(), v.shape[1]) for key, v in vectors.items()},
+                DISTURBED: shoved,
+                "timestamp": (steps / self._info.fps).astype(np.float32),
+                "frame_index": steps,
+                "episode_index": np.full_like(steps, index),
+                "index": start + steps,
+                "task_index": np.zeros_like(steps),
+            }
+        )
+
+    def _count(self, rows: list[dict[str, Any]]) -> None:
+        for row in rows:
+            stats: Stats = {}
+            for column, value in row.items():
+                if column.startswith("stats/"):
+                    _, key, name = column.split("/")
+                    stats.setdefault(key, {})[name] = np.array(value)
+            self._stats.append(stats)
+        self._stats = [dict(sorted(aggregate_stats(self._stats).items()))]
+        self.episodes += len(rows)
+        self.next_seed, self._frames = rows[-1]["seed"] + 1, int(rows[-1]["dataset_to_index"])
+        self._files += 1
+
+    def _write_totals(self) -> None:
+        if not (self._root / DEFAULT_TASKS_PATH).is_file():
+            with atomic(self._root / DEFAULT_TASKS_PATH) as partial:
+                pd.DataFrame({"task_index": [0]}, pd.Index([self._info.instruction], name="task")).to_parquet(partial)
+        disturbed = {DISTURBED: {"dtype": "bool", "shape": (1,), "names": None}}
+        info = DatasetInfo(
+            codebase_version="v3.0",
+            fps=self._info.fps,
+            features={**self._vectors, **self._images.features(self._root), **disturbed, **DEFAULT_FEATURES},
+            total_episodes=self.episodes,
+            total_frames=self._frames,
+            total_tasks=1,
+            robot_type=self._info.robot.lerobot_type,
+            splits={"train": f"0:{self.episodes}"},
+            storage_format=self._images.storage_format,
+        )
+        write_json(self._root / STATS_PATH, serialize_dict(self._stats[0]))
+        write_json(self._root / COUNTS, self.counts)
+        write_json(self._root / INFO_PATH, info.to_dict())

@@ -1,0 +1,24 @@
+"""Errors that the user can fix. Commands print them without a traceback."""
+
+from collections.abc import Collection
+
+
+class UserError(ValueError):
+    """Bad input. The message names the cause and the fix."""
+
+
+def require_choice(what: str, value: object, valid: Collection[object]) -> None:
+    if not any(value == choice for choice in valid):
+        raise UserError(f"Unknown {what} {value!r}. Valid: {', '.join(map(str, valid))}.")
+
+
+def require_between(what: str, value: object, low: float, high: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high:
+        raise UserError(f"{what} must be a number from {low:,} to {high:,}, not {value!r}.")
+
+
+def user_cause(error: BaseException | None) -> UserError | None:
+    """The `UserError` behind an error, if any: draccus wraps whatever a config raises."""
+    while error is not None and not isinstance(error, UserError):
+        error = error.__cause__
+    return error

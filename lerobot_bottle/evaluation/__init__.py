@@ -1,0 +1,1 @@
+"""Playing seeds, and reporting what happened."""

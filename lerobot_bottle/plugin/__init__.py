@@ -1,0 +1,1 @@
+"""What LeRobot discovers, and the only code that patches it."""

@@ -1,0 +1,124 @@
+"""Fills in the flags that a user left out of `lerobot-train` and `lerobot-eval`. A flag that was given always wins."""
+
+import hashlib
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from lerobot.configs import parser
+from lerobot.utils.constants import HF_LEROBOT_HOME
+from lerobot.utils.device_utils import auto_select_torch_device
+
+from lerobot_bottle import contract
+from lerobot_bottle.errors import UserError, require_between
+from lerobot_bottle.files import read_json
+from lerobot_bottle.plugin.recipes import FRAME_STRIDE, POLICY_TYPES, recipe
+from lerobot_bottle.policies.checkpoint import locate
+from lerobot_bottle.tasks import TaskOptions
+from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
+
+type Flags = dict[str, Any]
+
+GENERATED_REPO_ID = "lerobot_bottle/generated"
+_SEEDS_PER_RUN = 1_000_000
+_EVAL = {"batch_size": 50, "use_async_envs": False}  # The batch is already spread over the cores.
+
+
+def _say(text: str) -> None:
+    print(f"lerobot_bottle: {text}", file=sys.stderr)
+
+
+def fill(flags: Flags, defaults: Flags, prefix: str = "--") -> None:
+    for key, value in defaults.items():
+        if isinstance(value, dict):
+            flags[key] = flags.get(key) or {}
+            fill(flags[key], value, f"{prefix}{key}.")
+        elif key not in flags:
+            flags[key] = value
+            _say(f"using {prefix}{key}={value}")
+
+
+def _get(flags: Flags, section: str, key: str) -> Any:
+    return (flags.get(section) or {}).get(key)
+
+
+def has_our_env(flags: Flags) -> bool:
+    return _get(flags, "env", "type") in TaskOptions.get_known_choices()
+
+
+def has_our_policy(flags: Flags) -> bool:
+    path = parser.get_path_arg("policy")
+    return _get(flags, "policy", "type") == "act_lite" or bool(path and (Path(path) / contract.FILE).is_file())
+
+
+def _pretrained() -> Path | None:
+    path = parser.get_path_arg("policy")
+    return locate(str(path)) if path else None
+
+
+def _pretrained_contract() -> contract.Contract | None:
+    folder = _pretrained()
+    return contract.read(folder / contract.FILE) if folder and (folder / contract.FILE).is_file() else None
+
+
+def fill_eval(flags: Flags) -> contract.Contract | None:
+    """Returns the policy's contract, if it has one."""
+    agreed = _pretrained_contract()
+    fill(flags, {"eval": _EVAL, "env": contract.env_options(agreed) if agreed else {}})
+    return agreed
+
+
+def fill_train(flags: Flags) -> bool:
+    """Returns whether the demonstrations are to be generated, which `generate` then does."""
+    fill(flags, {"trackio": {"push_to_hub": bool(_get(flags, "trackio", "space_id"))}})
+    if flags.get("policy"):
+        fill(flags, {"policy": {"push_to_hub": bool(flags["policy"].get("repo_id"))}})
+    if not has_our_env(flags):
+        return False
+    flags["env"]["validation_only"] = True
+    fill(flags, {"eval": _EVAL})
+    if _get(flags, "dataset", "repo_id") or _get(flags, "dataset", "root"):
+        return False
+    folder = _pretrained()
+    policy = flags.get("policy") or {}
+    policy_type = read_json(folder / "config.json")["type"] if folder else policy.get("type")
+    if policy_type not in POLICY_TYPES:
+        raise UserError(
+            f"Demonstrations are generated for --policy.type={' or '.join(POLICY_TYPES)}, not {policy_type}. For "
+            "another type, make a dataset with `lerobot-bottle collect` and name it with --dataset.repo_id."
+        )
+    settings = recipe(policy_type, policy.get("device") or auto_select_torch_device().type)
+    if folder:
+        settings.pop("policy", None)
+        if agreed := _pretrained_contract():
+            fill(flags, {"env": contract.env_options(agreed)})
+    elif policy_type == "act" and policy.get("temporal_ensemble_coeff") is not None:
+        # Ensembling predicts on every step, and would average offsets from different poses.
+        fill(flags, {"policy": {"n_action_steps": 1}, "env": {"act_relative_actions": False}})
+    elif policy_type == "act" and "chunk_size" in policy:
+        fill(flags, {"policy": {"n_action_steps": min(int(policy["chunk_size"]), settings["policy"]["n_action_steps"])}})
+    fill(flags, {**settings, "dataset": {"repo_id": GENERATED_REPO_ID}})
+    return True
+
+
+def generate(config: Any) -> None:
+    """Point a decoded training config at its demonstrations, making those that the cache lacks."""
+    from lerobot_bottle.data.collect import collect
+
+    if config.output_dir and config.output_dir.is_dir():  # LeRobot would say so too, but minutes from now.
+        raise UserError(f"{config.output_dir} exists and is left as it is. Choose another --output_dir, or --resume.")
+    require_between("--seed", config.seed or 0, 0, 2**32 - 1)
+    options = replace(config.env.options, disturbances=True)
+    first_seed = FIRST_TRAINING_SEED + (config.seed or 0) * _SEEDS_PER_RUN
+    job = (config.env.demonstrations, first_seed, FRAME_STRIDE)
+    digest = hashlib.sha256(json.dumps([options.record(), options.describe(), job]).encode()).hexdigest()[:12]
+    cache = Path(config.env.cache_dir or HF_LEROBOT_HOME / "lerobot_bottle")
+    root = cache / f"{options.info.name}-{digest}"
+    _say(f"using --dataset.root={root}")
+    with FileLock(cache / f".{root.name}.lock"):  # Under `accelerate launch`, the others wait for the first.
+        counts = collect(options, root, *job)
+    _say(f"the expert's demonstrations: {counts['kept']} kept of {counts['attempted']} attempted")
+    config.dataset.root = str(root)

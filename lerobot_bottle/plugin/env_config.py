@@ -1,0 +1,81 @@
+"""Each task as a LeRobot `--env.type`."""
+
+from dataclasses import dataclass, field, fields, make_dataclass
+from pathlib import Path
+from typing import Any, ClassVar, get_type_hints
+
+from lerobot.configs.types import FeatureType, PolicyFeature
+from lerobot.envs.configs import EnvConfig
+
+from lerobot_bottle.contract import ENVIRONMENT_STATE, IMAGES
+from lerobot_bottle.errors import require_choice
+from lerobot_bottle.tasks import TaskOptions
+
+
+@dataclass
+class TaskEnvConfig(EnvConfig):
+    """A task's options, which `register_env` adds as fields, and what only LeRobot's commands need."""
+
+    options_type: ClassVar[type[TaskOptions]]
+
+    # Episodes to generate when `lerobot-train` is given no dataset.
+    demonstrations: int | None = None
+    # Where those are kept; by default under HF_LEROBOT_HOME.
+    cache_dir: str | None = None
+    # Let stock ACT learn its targets as offsets from the present state.
+    act_relative_actions: bool = False
+    # Fold every seed into the validation range. `lerobot-train` would evaluate from `--seed`, test seed or not.
+    validation_only: bool = False
+
+    def __post_init__(self) -> None:
+        options, info = self.options, self.options_type.info
+        self.task = self.task or info.name
+        require_choice("--env.task", self.task, [info.name])
+        require_choice("--env.fps", self.fps, [info.fps])
+        described = options.describe()
+        self.features = {"action": PolicyFeature(FeatureType.ACTION, (len(described["action"]["names"]),))}
+        for key, term in described["observations"].items():
+            if key.startswith(IMAGES):
+                shape = (options.observation_height, options.observation_width, 3)
+                self.features[key] = PolicyFeature(FeatureType.VISUAL, shape)
+            else:
+                kind = FeatureType.ENV if key == ENVIRONMENT_STATE else FeatureType.STATE
+                self.features[key] = PolicyFeature(kind, (len(term["names"]),))
+        self.features_map = {key: key for key in self.features}
+
+    @property
+    def options(self) -> TaskOptions:
+        return self.options_type(**{option.name: getattr(self, option.name) for option in fields(self.options_type)})
+
+    def sim_settings(self) -> dict[str, Any]:
+        # LeRobot has no registry of simulators. Its EnvHub route takes a local folder, and keeps our batching.
+        robot = self.options_type.info.robot
+        return {
+            "type": "envhub",
+            "task": self.task,
+            "fps": self.fps,
+            "control_mode": "position",
+            "semantics": f"{self.type}-position-v1",
+            "state_names": robot.feature_names,
+            "action_names": robot.feature_names,
+            "robot_type": robot.lerobot_type,
+            "kwargs": {
+                "hub_path": str(Path(__file__).with_name("envhub")),
+                "trust_remote_code": True,  # The code is this package's own.
+                "make_env_kwargs": {**self.options.to_dict(), "validation_only": self.validation_only},
+            },
+        }
+
+
+def register_env(options: type[TaskOptions]) -> None:
+    types = get_type_hints(options)
+    own = [(option.name, types[option.name], field(default=option.default)) for option in fields(options)]
+    config = make_dataclass(
+        options.__name__.replace("Options", "Env"),
+        [("fps", int, field(default=options.info.fps)), *own],
+        bases=(TaskEnvConfig,),
+        namespace={"options_type": options},
+        module=__name__,
+    )
+    globals()[config.__name__] = config  # So that it can be pickled for worker processes.
+    EnvConfig.register_subclass(options.info.name, config)

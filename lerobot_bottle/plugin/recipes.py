@@ -1,0 +1,43 @@
+"""The settings that `lerobot-train` is given when it generates its own demonstrations, as nested flags."""
+
+from typing import Any
+
+FRAME_STRIDE = 5
+
+_RECIPES: dict[str, dict[str, Any]] = {
+    "act_lite": {
+        "steps": 8000,
+        "batch_size": 64,
+        "save_freq": 1000,
+        "env": {"demonstrations": 3000, "observation_height": 64, "observation_width": 64},
+    },
+    "act": {
+        "steps": 4000,
+        "batch_size": 32,
+        "save_freq": 1000,
+        "env": {"demonstrations": 3000, "observation_height": 64, "observation_width": 64, "act_relative_actions": True},
+        "policy": {
+            "chunk_size": 16,
+            "n_action_steps": 8,
+            "dim_model": 128,
+            "n_heads": 4,
+            "dim_feedforward": 256,
+            "n_encoder_layers": 1,
+            "pre_norm": True,
+            "use_vae": False,
+            "dropout": 0.0,
+            "optimizer_lr": 1e-3,
+            "optimizer_lr_backbone": 1e-4,
+            "optimizer_fused": True,
+        },
+    },
+}
+POLICY_TYPES = tuple(_RECIPES)
+
+
+def recipe(policy_type: str, device: str) -> dict[str, Any]:
+    """On a CPU, as much training as fits the promised time. On an accelerator, the same network for longer."""
+    settings = {**_RECIPES[policy_type], "num_workers": 0, "env_eval_freq": 0}
+    if device != "cpu":
+        settings |= {"steps": 3 * settings["steps"], "save_freq": 3 * settings["save_freq"], "batch_size": 64}
+    return settings

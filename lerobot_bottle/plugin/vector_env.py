@@ -1,0 +1,35 @@
+"""A task's batch as LeRobot wants it."""
+
+from typing import Any
+
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+
+from lerobot_bottle.envs import TaskVectorEnv
+from lerobot_bottle.tasks.options import STATE, VALIDATION_SEEDS
+
+_PREVIEW = (48, 64)
+
+
+class LeRobotVectorEnv(TaskVectorEnv):
+    def __init__(self, num_envs: int, validation_only: bool = False, **options: Any) -> None:
+        super().__init__(num_envs, autoreset_mode=AutoresetMode.DISABLED, **options)
+        self._validation_only = validation_only
+        self._preview = None
+        if self.options.obs_type == STATE:
+            # `lerobot-eval` makes its videos from the first image observation, and fails without one.
+            self._preview = self.simulation.make_cameras(["overview"], *_PREVIEW, shadows=False)
+            pixels = spaces.Dict(overview=spaces.Box(0, 255, (*_PREVIEW, 3), "uint8"))
+            self.single_observation_space: Any = spaces.Dict({**self.single_observation_space, "pixels": pixels})
+            self.observation_space = batch_space(self.single_observation_space, num_envs)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        if self._validation_only and isinstance(seed, list):
+            seed = [s if s is None else s % len(VALIDATION_SEEDS) for s in seed]
+        return super().reset(seed=seed, options=options)
+
+    def _observe(self) -> dict[str, Any]:
+        task = self.simulation
+        preview = {"pixels": self._preview.render(task.seeds, task.control_step, task.qpos)} if self._preview else {}
+        return {**super()._observe(), **preview}

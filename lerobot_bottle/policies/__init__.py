@@ -1,0 +1,1 @@
+"""Our policy types, and what every trained policy shares: its contract and the way that it is run."""

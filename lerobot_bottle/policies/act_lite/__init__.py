@@ -1,0 +1,1 @@
+"""`act_lite`: an action-chunking transformer sized for a CPU."""

@@ -1,0 +1,139 @@
+from collections import deque
+from typing import Any
+
+import torch
+from lerobot.policies.pretrained import PreTrainedPolicy
+from lerobot.utils.constants import ACTION, OBS_ENV_STATE, OBS_STATE
+from torch import Tensor, nn
+
+from lerobot_bottle.errors import UserError
+from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
+from lerobot_bottle.policies.act_lite.execution import ChunkQueue
+from lerobot_bottle.policies.act_lite.network import ActLiteNetwork
+from lerobot_bottle.policies.scales import input_scale, offset_scale
+from lerobot_bottle.policies.vision import augment, fit_image, load_imagenet_weights
+
+INPUT_BOUND = 10.0
+
+
+class Scaler(nn.Module):
+    """Centres and scales one feature. Without statistics it waits for a checkpoint's."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, size: int, stats: dict[str, Any] | None, offsets: bool = False) -> None:
+        super().__init__()
+        mean, std = (torch.as_tensor(stats[k]).float() if stats else torch.ones(size) for k in ("mean", "std"))
+        self.register_buffer("mean", torch.zeros(size) if offsets else mean.clone())
+        self.register_buffer("scale", offset_scale(std) if offsets else input_scale(std))
+
+    def forward(self, value: Tensor) -> Tensor:
+        return (value - self.mean) / self.scale
+
+
+class ActLitePolicy(PreTrainedPolicy):
+    """Takes states and gives actions in the robot's own units, and images of any size from 0 to 1."""
+
+    config_class = ActLiteConfig
+    name = "act_lite"
+
+    def __init__(
+        self, config: ActLiteConfig, dataset_stats: dict[str, Any] | None = None, dataset_meta: Any = None, **_: Any
+    ) -> None:
+        super().__init__(config)
+        config.validate_features()
+        if config.relative_actions and dataset_meta is not None:
+            _require_matching_names(dataset_meta.features)
+        stats = dataset_stats or {}
+        joints = config.robot_state_feature.shape[0]
+        privileged = config.env_state_feature.shape[0] if config.env_state_feature else 0
+        self.state_scaler = Scaler(joints, stats.get(OBS_STATE))
+        self.env_scaler = Scaler(privileged, stats.get(OBS_ENV_STATE)) if privileged else None
+        self.action_scaler = Scaler(config.action_feature.shape[0], stats.get(ACTION), config.relative_actions)
+        self.network = ActLiteNetwork(config, joints * config.state_history + privileged)
+        if config.backbone == "resnet18" and config.image_features and not config.pretrained_path:
+            load_imagenet_weights(self.network.backbones[0].layers)
+        self.reset()
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> "ActLitePolicy":
+        """As LeRobot's, except that a missing or surplus tensor is an error."""
+        return super().from_pretrained(*args, **{**kwargs, "strict": True})
+
+    def get_optim_params(self) -> list[dict[str, Any]]:
+        pretrained = set(self.network.backbones.parameters()) if self.config.backbone == "resnet18" else set()
+        groups: list[dict[str, Any]] = [{"params": [p for p in self.parameters() if p not in pretrained]}]
+        if pretrained:
+            groups.append({"params": list(self.network.backbones.parameters()), "lr": self.config.optimizer_lr_resnet})
+        return groups
+
+    def reset(self) -> None:
+        self._history: deque[Tensor] = deque(maxlen=self.config.state_history)
+        self._queue: ChunkQueue | None = None
+
+    def drop_queued_actions(self) -> None:
+        self._queue = None
+
+    def count_queued_actions(self) -> int:
+        return 0 if self._queue is None else int(self._queue.left.min())
+
+    def queued_actions(self) -> Tensor | int:
+        """How many more steps each world can take before the policy looks at its images again."""
+        return 0 if self._queue is None else self._queue.left
+
+    @torch.no_grad()
+    def select_action(self, batch: dict[str, Tensor], **_: Any) -> Tensor:
+        state = batch[OBS_STATE]
+        # Before an episode's start, the history repeats its first frame, as LeRobot's datasets do.
+        self._history.extend([state.clone()] * (1 if self._history else self.config.state_history))
+        if self._queue is None:
+            self._queue = ChunkQueue(self.config, len(state), state.device)
+        due = self._queue.left == 0
+        if due.any():
+            batch = {**batch, OBS_STATE: torch.stack(list(self._history), dim=1)}
+            self._queue.push(due, self.predict_action_chunk({key: batch[key][due] for key in self.config.input_features}))
+        return self._queue.pop()
+
+    @torch.no_grad()
+    def predict_action_chunk(self, batch: dict[str, Tensor], **_: Any) -> Tensor:
+        """Absolute actions, shaped (batch, chunk, actions)."""
+        self.eval()
+        state, images, anchor = self._inputs(batch)
+        return self.network(state, images)[0] * self.action_scaler.scale + self.action_scaler.mean + anchor
+
+    def forward(self, batch: dict[str, Tensor]) -> tuple[Tensor, dict[str, float]]:
+        state, images, anchor = self._inputs(batch)
+        if self.training:
+            images = [augment(image, self.config.augment_color, self.config.augment_shift) for image in images]
+        target = self.action_scaler(batch[ACTION].reshape(len(state), self.config.chunk_size, -1) - anchor)
+        is_pad = batch["action_is_pad"]
+        predicted, kl = self.network(state, images, (target, is_pad))
+        l1 = ((predicted - target).abs().mean(dim=-1) * ~is_pad).sum() / (~is_pad).sum().clamp(min=1)
+        return l1 + self.config.kl_weight * kl, {"l1_loss": l1.item(), "kl_loss": kl.item()}
+
+    def _inputs(self, batch: dict[str, Tensor]) -> tuple[Tensor, list[Tensor], Tensor | float]:
+        """The network's state vector and images, and the pose that its actions are offsets from."""
+        config = self.config
+        history = batch[OBS_STATE] if batch[OBS_STATE].ndim == 3 else batch[OBS_STATE][:, None]
+        if history.shape[1] != config.state_history:
+            raise UserError(
+                f"This policy needs {config.state_history} frames of {OBS_STATE}, oldest first. "
+                "Call select_action on every step, which keeps them."
+            )
+        scaled = self.state_scaler(history)
+        parts = [scaled[:, -1], 4 * (scaled[:, :-1] - scaled[:, -1:]).flatten(1)]  # The past, as small differences.
+        if self.env_scaler is not None:
+            parts.append(self.env_scaler(batch[OBS_ENV_STATE]))
+        images = [fit_image(batch[key], config.image_height, config.image_width) for key in config.image_features]
+        anchor = history[:, -1:, : config.action_feature.shape[0]] if config.relative_actions else 0.0
+        return torch.cat(parts, dim=1).clamp(-INPUT_BOUND, INPUT_BOUND), images, anchor
+
+
+def _require_matching_names(features: dict[str, Any]) -> None:
+    actions, states = (features.get(key, {}).get("names") for key in (ACTION, OBS_STATE))
+    if isinstance(actions, list) and isinstance(states, list) and actions != states[: len(actions)]:
+        raise UserError(
+            f"The actions ({', '.join(actions)}) are not targets for the state ({', '.join(states)}). "
+            "Use --policy.relative_actions=false."
+        )

@@ -1,0 +1,114 @@
+"""The network of `act_lite`, on normalised numbers."""
+
+from collections import OrderedDict
+
+import torch
+from torch import Tensor, nn
+
+from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
+
+
+class SmallCnn(nn.Sequential):
+    """A quarter of the image's side after the first layer, and half again after each other."""
+
+    def __init__(self, channels: tuple[int, ...]) -> None:
+        super().__init__()
+        for index, (before, after) in enumerate(zip((3, *channels), channels, strict=False)):
+            shape = (4, 4, 0) if index == 0 else (3, 2, 1)
+            self.extend([nn.Conv2d(before, after, *shape, bias=False), nn.BatchNorm2d(after), nn.ReLU(inplace=True)])
+
+    def forward(self, image: Tensor) -> Tensor:
+        # Without its mean colour, an image shows contrast, which means the same on every table.
+        centred = image - image.mean(dim=(2, 3), keepdim=True)
+        return super().forward(centred.contiguous(memory_format=torch.channels_last))
+
+
+class Resnet18(nn.Module):
+    def __init__(self) -> None:
+        from torchvision.models import resnet18
+        from torchvision.ops import FrozenBatchNorm2d
+
+        super().__init__()
+        self.layers = nn.Sequential(OrderedDict(list(resnet18(norm_layer=FrozenBatchNorm2d).named_children())[:-2]))
+
+    def forward(self, image: Tensor) -> Tensor:
+        imagenet_mean, imagenet_std = image.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+        return self.layers((image - imagenet_mean) / imagenet_std)
+
+
+def _positions(count: int, width: int) -> nn.Parameter:
+    return nn.Parameter(0.3 * torch.randn(count, width))
+
+
+def _layer[Layer: nn.Module](kind: type[Layer], config: ActLiteConfig) -> Layer:
+    sizes = (config.dim_model, config.n_heads, config.dim_feedforward)
+    return kind(*sizes, dropout=config.dropout, batch_first=True, norm_first=True)
+
+
+class StyleEncoder(nn.Module):
+    """The CVAE's encoder: the style of a demonstrated chunk, as a mean and a log variance."""
+
+    def __init__(self, config: ActLiteConfig) -> None:
+        super().__init__()
+        self.embed = nn.Linear(config.action_feature.shape[0], config.dim_model)
+        self.positions = _positions(1 + config.chunk_size, config.dim_model)
+        self.layer = _layer(nn.TransformerEncoderLayer, config)
+        self.head = nn.Linear(config.dim_model, 2 * config.latent_dim)
+
+    def forward(self, context: Tensor, actions: Tensor, is_pad: Tensor) -> tuple[Tensor, ...]:
+        tokens = torch.cat([context[:, None], self.embed(actions)], dim=1) + self.positions
+        summary = self.layer(tokens, src_key_padding_mask=nn.functional.pad(is_pad, (1, 0)))[:, 0]
+        return self.head(summary).chunk(2, dim=-1)
+
+
+class ActLiteNetwork(nn.Module):
+    """Queries that start from the robot's state attend to image tokens, and each decodes a few actions."""
+
+    def __init__(self, config: ActLiteConfig, state_size: int) -> None:
+        super().__init__()
+        width, cameras = config.dim_model, len(config.image_features)
+        self.chunk_size, self.latent_dim = config.chunk_size, config.latent_dim
+        self.state = nn.Sequential(nn.Linear(state_size, width), nn.ReLU(), nn.Linear(width, width))
+        self.backbones = nn.ModuleList()
+        if cameras:
+            shared = config.backbone == "resnet18"
+            self.backbones.extend([Resnet18()] if shared else [SmallCnn(config.cnn_channels) for _ in range(cameras)])
+            with torch.no_grad():
+                features = self.backbones[0].eval()(torch.zeros(1, 3, config.image_height, config.image_width))
+            self.backbones.train()
+            channels, cells = features.flatten(2).shape[1:]
+            self.project = nn.Linear(channels, width)
+            self.image_positions = _positions(cameras * cells, width)
+            # Attention is slow to learn where things are, which a linear map of all tokens has from the start.
+            self.layout = nn.Sequential(nn.Flatten(), nn.Linear(cameras * cells * width, width))
+        self.encoder = nn.Sequential(*(_layer(nn.TransformerEncoderLayer, config) for _ in range(config.n_encoder_layers)))
+        self.decoder = nn.ModuleList(_layer(nn.TransformerDecoderLayer, config) for _ in range(config.n_decoder_layers))
+        self.queries = _positions(-(-config.chunk_size // config.actions_per_query), width)
+        self.action_size = config.action_feature.shape[0]
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, config.actions_per_query * self.action_size))
+        self.style = StyleEncoder(config) if config.use_vae else None
+        if config.use_vae:
+            self.embed_style = nn.Linear(config.latent_dim, width, bias=False)
+
+    def forward(
+        self, state: Tensor, images: list[Tensor], demonstrated: tuple[Tensor, Tensor] | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The chunk, shaped (batch, chunk, actions), and the CVAE's KL term.
+
+        `demonstrated` is the true chunk with its padding mask, in training. Without it the style is the prior's mean.
+        """
+        context, kl = self.state(state), state.new_zeros(())
+        if self.style is not None and demonstrated is not None:
+            mean, log_variance = self.style(context, *demonstrated)
+            context = context + self.embed_style(mean + (log_variance / 2).exp() * torch.randn_like(mean))
+            kl = 0.5 * (mean.square() + log_variance.exp() - 1 - log_variance).sum(dim=-1).mean()
+        memory = context[:, None]
+        if images:
+            maps = [self.backbones[index % len(self.backbones)](image) for index, image in enumerate(images)]
+            tokens = self.project(torch.cat([features.flatten(2).mT for features in maps], dim=1))
+            memory = torch.cat([memory, tokens + self.image_positions], dim=1)
+            context = context + self.layout(tokens) / 4
+        memory, queries = self.encoder(memory), context[:, None] + self.queries
+        for layer in self.decoder:
+            queries = layer(queries, memory)
+        return self.head(queries).reshape(len(state), -1, self.action_size)[:, : self.chunk_size], kl

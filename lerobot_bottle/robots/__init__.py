@@ -1,0 +1,1 @@
+"""A description per robot: MJCF, joint names, units and servo model."""

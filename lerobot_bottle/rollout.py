@@ -1,0 +1,85 @@
+"""The one episode loop, for experts, baselines and trained policies alike."""
+
+import pkgutil
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import batched
+from typing import Protocol
+
+import numpy as np
+
+from lerobot_bottle.tasks.task import Outcome, Task
+
+
+class Actor(Protocol):
+    """Acts in every world of the task that it was made for."""
+
+    def reset(self) -> None:
+        """Forget the last episodes. The task has just been reset."""
+
+    def act(self) -> np.ndarray:
+        """An action per world, shaped (worlds, joints)."""
+
+
+type ActorFactory = Callable[[Task], Actor]
+
+
+def expert(task: Task) -> Actor:
+    return pkgutil.resolve_name(task.info.expert)(task)
+
+
+class HoldStill:
+    """The `zero` baseline: it commands the pose that the episode began in."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+
+    def reset(self) -> None:
+        self._start = self._task.agent_pos()
+
+    def act(self) -> np.ndarray:
+        return self._start
+
+
+BASELINES: dict[str, ActorFactory] = {"expert": expert, "zero": HoldStill}
+
+
+@dataclass
+class Episode:
+    """Arrays have a row per control step: what was seen, what was then commanded, and whether a shove followed."""
+
+    seed: int
+    outcome: Outcome
+    metrics: dict[str, float]
+    groups: dict[str, str]
+    qpos: np.ndarray
+    agent_pos: np.ndarray
+    environment_state: np.ndarray
+    action: np.ndarray
+    shoved: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.action)
+
+
+def rollout(task: Task, actor: Actor, seeds: Iterable[int]) -> Iterator[Episode]:
+    """Play each seed once, a batch at a time, and yield the episodes in the order of `seeds`."""
+    for batch in batched(seeds, task.worlds):
+        task.reset(np.array(batch))
+        actor.reset()
+        steps = []
+        while task.running.any():
+            seen = (task.qpos.copy(), task.agent_pos(), task.environment_state())
+            action = np.array(actor.act(), dtype=np.float32)
+            task.step(action)
+            steps.append((*seen, action, task.shoved.copy()))
+        tracks = [np.stack(track, axis=1) for track in zip(*steps, strict=True)]
+        metrics, groups = task.metrics(), task.groups()
+        for world, seed in enumerate(batch):
+            yield Episode(
+                seed,
+                Outcome(task.outcome[world]),
+                {name: float(values[world]) for name, values in metrics.items()},
+                {axis: str(labels[world]) for axis, labels in groups.items()},
+                *(track[world, : task.control_step[world]].copy() for track in tracks),
+            )

@@ -1,0 +1,1 @@
+"""Batched physics, cameras, randomisation, IK and contacts. Nothing here knows a task."""

@@ -1,0 +1,62 @@
+"""A batch of servo-driven arms as their controller sees them: miscalibrated, and late to obey."""
+
+import numpy as np
+from mjbatch import Batch
+
+from lerobot_bottle.robots.robot import Robot
+from lerobot_bottle.sim.model import ModelFields
+from lerobot_bottle.sim.noise import uniform
+from lerobot_bottle.sim.randomization import Draw
+
+_QUEUE = 8  # Longer than the longest delay.
+_SHOVE_PERIOD, _SHOVE_STEPS, _SHOVE_CHANCE = 24, 3, 0.6
+
+
+class Arm:
+    """Attributes `joint_rad` and `speed_rad_s` are live, true values, shaped (worlds, joints)."""
+
+    def __init__(self, batch: Batch, robot: Robot) -> None:
+        self.robot = robot
+        first = batch.model.joint(robot.joints[0])
+        self.dofs = slice(first.dofadr[0], first.dofadr[0] + len(robot.joints))
+        self.joint_rad = batch.bind("qpos")[:, first.qposadr[0] :][:, : len(robot.joints)]
+        self.speed_rad_s = batch.bind("qvel")[:, self.dofs]
+        self.offset_rad = np.zeros_like(self.joint_rad)
+        self.kp = np.zeros_like(self.joint_rad)
+        self._ctrl = batch.bind("ctrl")
+        self._applied_nm = batch.bind("qfrc_applied")[:, self.dofs]
+        self._stall_nm = batch.model.actuator_forcerange[:, 1]
+        self._delay = np.zeros(batch.num_sims, dtype=int)
+        self._queue = np.zeros((batch.num_sims, _QUEUE, len(robot.joints)))
+
+    def randomize(self, worlds: np.ndarray, draw: Draw, fields: ModelFields) -> None:
+        self.offset_rad[worlds] = np.radians(draw["calibration_offset_deg"])
+        self._delay[worlds] = np.rint(draw["delay_frames"][:, 0])
+        fields["actuator_gainprm"][:, :, 0] *= draw["servo_gain"]
+        fields["actuator_biasprm"][:, :, 1] *= draw["servo_gain"]
+        self.kp[worlds] = fields["actuator_gainprm"][:, :, 0]
+
+    def place(self, worlds: np.ndarray, joint_rad: np.ndarray) -> None:
+        joint_rad = np.clip(joint_rad, self.robot.low_rad, self.robot.high_rad)
+        self.joint_rad[worlds] = self._ctrl[worlds] = joint_rad
+        self._queue[worlds] = joint_rad[:, None]
+
+    def as_read(self, joint_rad: np.ndarray) -> np.ndarray:
+        """True joint angles as the controller reads and commands them, in the robot's units."""
+        return self.robot.from_rad(joint_rad + self.offset_rad).astype(np.float32)
+
+    def command(self, worlds: np.ndarray, action: np.ndarray, control_step: np.ndarray) -> None:
+        """Queue one action for each of `worlds`, and hand the servos the one that is due."""
+        target_rad = self.robot.to_rad(action) - self.offset_rad[worlds]
+        self._queue[worlds, control_step % _QUEUE] = np.clip(target_rad, self.robot.low_rad, self.robot.high_rad)
+        self._ctrl[worlds] = self._queue[worlds, (control_step - self._delay[worlds]) % _QUEUE]
+
+    def shove(self, worlds: np.ndarray, seeds: np.ndarray, control_step: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        """Now and then push the joints off course, by up to `reach` times their stall torque. Returns who is pushed."""
+        period, phase = np.divmod(control_step, _SHOVE_PERIOD)
+        u = uniform(seeds, "shove", 3 + reach.shape[1], period)
+        since = phase - (u[:, 0] * (_SHOVE_PERIOD - _SHOVE_STEPS)).astype(int)
+        shoved = (u[:, 1] < _SHOVE_CHANCE) & (since >= 0) & (since < _SHOVE_STEPS)
+        strength = shoved * (0.3 + 0.7 * u[:, 2])
+        self._applied_nm[worlds] = strength[:, None] * (2 * u[:, 3:] - 1) * reach * self._stall_nm
+        return shoved

@@ -1,0 +1,93 @@
+"""Building MuJoCo models, and per-world changes to them."""
+
+import mujoco
+import numpy as np
+
+from lerobot_bottle.errors import UserError
+from lerobot_bottle.robots.robot import Robot, Servo
+
+DRAWN_GROUP = 2
+
+
+class ModelFields(dict[str, np.ndarray]):
+    """Per-world values of model fields, shaped (worlds, ...). A field starts as the model's when first used."""
+
+    def __init__(self, model: mujoco.MjModel, worlds: int) -> None:
+        self.model = model
+        self.worlds = worlds
+
+    def __missing__(self, field: str) -> np.ndarray:
+        self[field] = np.repeat(getattr(self.model, field)[None], self.worlds, axis=0)
+        return self[field]
+
+
+def robot_spec(robot: Robot, servo: Servo) -> mujoco.MjSpec:
+    """The robot's MJCF with its joint limits and an actuator per joint."""
+    spec = mujoco.MjSpec.from_file(str(robot.mjcf))
+    for name, low, high, share in zip(robot.joints, robot.low_rad, robot.high_rad, robot.torque_share, strict=True):
+        joint = spec.joint(name)
+        joint.range = np.degrees([low, high])
+        # Back-EMF: at the free speed it takes all of the stall torque.
+        joint.damping[0] = servo.stall_torque_nm / servo.free_speed_rad_s
+        torque_nm = share * servo.stall_torque_nm
+        actuator = spec.add_actuator(
+            name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-torque_nm, torque_nm]
+        )
+        actuator.set_to_position(kp=servo.kp_nm_per_rad, kv=servo.kd_nm_s_per_rad)
+    return spec
+
+
+def _remove_drawn(spec: mujoco.MjSpec, geoms: list[mujoco.MjsGeom]) -> None:
+    for geom in geoms:
+        if geom.group == DRAWN_GROUP:
+            spec.delete(geom)
+
+
+def physics_model(spec: mujoco.MjSpec) -> mujoco.MjModel:
+    """Compile without what is only drawn, which every physics step would otherwise move."""
+    spec = spec.copy()
+    _remove_drawn(spec, spec.geoms)
+    # The compiled bounding boxes of the mid phase would not follow a world's own sizes.
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE
+    return spec.compile()
+
+
+def kinematic_model(spec: mujoco.MjSpec) -> mujoco.MjModel:
+    """Compile for poses alone: no contacts, limits or forces."""
+    model = spec.compile()
+    disable = mujoco.mjtDisableBit
+    model.opt.disableflags |= disable.mjDSBL_CONSTRAINT | disable.mjDSBL_CONTACT | disable.mjDSBL_ACTUATION
+    return model
+
+
+def draw_meshes(spec: mujoco.MjSpec, robot: Robot) -> None:
+    """Draw the maker's meshes in place of the robot's boxes. Collisions stay as they are."""
+    import mujoco_menagerie
+
+    try:
+        maker = mujoco_menagerie.get(robot.menagerie)
+        xml = maker.xml(maker.default_model)
+    except Exception as error:
+        raise UserError(
+            f"The maker's meshes could not be fetched ({error}). Connect to the internet once, point MENAGERIE_ROOT "
+            "at a copy of MuJoCo Menagerie, or use --env.meshes=false."
+        ) from error
+    source = mujoco.MjSpec.from_file(str(xml))
+    _remove_drawn(spec, spec.body("base").find_all("geom"))
+    for geom in source.geoms:
+        if geom.group != DRAWN_GROUP:
+            continue
+        if spec.mesh(geom.meshname) is None:
+            spec.add_mesh(name=geom.meshname, file=str(xml.parent / source.meshdir / f"{geom.meshname}.stl"))
+        rgba = source.material(geom.material).rgba
+        paint = {"rgba": rgba} if rgba[:3].max() < 0.2 else {"material": "robot"}  # Servos stay black.
+        spec.body(robot.menagerie_bodies.get(geom.parent.name, geom.parent.name)).add_geom(
+            type=geom.type,
+            meshname=geom.meshname,
+            pos=geom.pos,
+            quat=geom.quat,
+            group=DRAWN_GROUP,
+            contype=0,
+            conaffinity=0,
+            **paint,
+        )

@@ -1,0 +1,86 @@
+"""`bottle_lift`: an SO-101 lifts a bottle off the table and holds it upright."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lerobot_bottle.errors import require_choice
+from lerobot_bottle.robots.so101 import SO101
+from lerobot_bottle.sim.randomization import Range
+from lerobot_bottle.sim.ranges import appearance_ranges, servo_ranges
+from lerobot_bottle.tasks.options import Camera, TaskInfo, TaskOptions
+
+HOME = (0.0, -85.0, 68.0, 42.0, -90.0, 40.0)
+"""The pose that episodes start near, in the robot's units: drawn back, jaws level, camera on top."""
+
+_COLORS = {
+    "robot": (0.9, 0.72, 0.12),
+    "table": (0.72, 0.66, 0.58),
+    "backdrop": (0.75, 0.8, 0.86),
+    "bottle": (0.15, 0.5, 0.85),
+    "cap": (0.85, 0.2, 0.15),
+}
+
+
+def _vector(name: str, unit: str) -> dict[str, str]:
+    return {f"{name}.{axis}": unit for axis in "xyz"}
+
+
+INFO = TaskInfo(
+    name="bottle_lift",
+    gym_name="BottleLift-v0",
+    version=1,
+    instruction="Lift the bottle and hold it upright.",
+    robot=SO101,
+    fps=30,
+    substeps=4,
+    seconds=10,
+    cameras={
+        "front": Camera(position=(0.62, 0, 0.42), look_at=(0.29, 0, 0.05), fovy_deg=52),
+        "wrist": Camera(position=(0, 0.055, -0.046), look_at=(0, 0, -0.134), fovy_deg=85, body="gripper", up=(0, 1, 0)),
+    },
+    overview=Camera(position=(0.48, -0.54, 0.33), look_at=(0.21, 0, 0.13), fovy_deg=38),
+    environment_state={
+        **_vector("bottle_position", "m"),
+        **_vector("bottle_axis", "1"),
+        **_vector("bottle_velocity", "m/s"),
+        **_vector("tool_position", "m"),
+        **_vector("bottle_in_tool_frame", "m"),
+        **{f"{joint}.vel": "rad/s" for joint in SO101.joints},
+        "bottle_radius": "m",
+        "bottle_height": "m",
+        "held": "1",
+    },
+    ranges={
+        "bottle_distance_m": Range("bottle_position", 0.29, 0.39, (0.15, 0.5), start=True),
+        "bottle_bearing_deg": Range("bottle_position", -30, 30, (-90, 90), start=True),
+        "arm_start_deg": Range("arm_start", -8, 8, (-45, 45), len(SO101.joints), start=True),
+        "bottle_radius_m": Range("bottle_size", 0.017, 0.025, (0.008, 0.04)),
+        "bottle_height_m": Range("bottle_size", 0.10, 0.15, (0.06, 0.3)),
+        "bottle_mass_kg": Range("bottle_mass", 0.03, 0.15, (0.01, 1)),
+        "bottle_friction": Range("friction", 0.5, 1.1, (0.05, 2)),
+        **servo_ranges(len(SO101.joints)),
+        **appearance_ranges(_COLORS, fixed_cameras=("front",), wrist_cameras=("wrist",)),
+    },
+    simulation="lerobot_bottle.tasks.bottle_lift.task:BottleLift",
+    expert="lerobot_bottle.tasks.bottle_lift.expert:BottleLiftExpert",
+    caveats=(
+        "The bottle is rigid and opaque, its contents do not move, and it is the only object on the table.",
+        "The cameras are pinholes with no blur, distortion or latency.",
+    ),
+)
+
+
+@dataclass
+class BottleLiftOptions(TaskOptions):
+    info = INFO
+
+    # 7v4 (the standard kit) or 12v
+    servo: str = "7v4"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("servo", self.servo, SO101.servos)
+
+    @property
+    def cell(self) -> dict[str, Any]:
+        return {**super().cell, "servo": self.servo}

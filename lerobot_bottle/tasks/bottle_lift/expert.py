@@ -1,0 +1,130 @@
+"""The scripted expert of `bottle_lift`.
+
+Each command is the measured pose plus a lead towards a goal that follows from the present scene, not from a clock.
+So a shove or a miss needs no special handling, and a policy that sees single frames can imitate it.
+"""
+
+import numpy as np
+
+from lerobot_bottle.robots.so101 import SO101
+from lerobot_bottle.sim.ik import InverseKinematics
+from lerobot_bottle.sim.model import robot_spec
+from lerobot_bottle.sim.noise import uniform
+from lerobot_bottle.tasks.bottle_lift.task import BottleLift
+
+APPROACH, CLOSE, LIFT = range(3)
+
+# Drawn for each episode.
+_STYLE = {
+    "lead_rad": (0.13, 0.19),  # Sets the speed.
+    "arc_m": (0.02, 0.045),  # How far above the grasp the approach begins.
+    "grasp_height_m": (0.060, 0.068),
+    "depth_m": (0.018, 0.024),  # From the tool point back to the bottle's axis.
+    "pitch_rad": (0.05, 0.13),
+    "opening_rad": (0.95, 1.1),
+    "lift_m": (0.215, 0.235),
+}
+_PAN_AXIS = np.array([0.0388, 0.0])
+_JAW_FACE_M = -0.0037  # The fixed jaw's gripping face, beside the tool point.
+_CLEARANCE_M = 0.011  # Between that face and the bottle, on the way in.
+_CARRY_REACH_M = 0.27
+_MAX_ELBOW_RAD = 1.36  # Folded further, the forearm can meet the shoulder.
+_GAIN = 0.6
+_SMOOTHING = 0.5
+_EMPTY_RAD = 0.05
+
+
+def _ramp(value: np.ndarray, low: float | np.ndarray, high: float | np.ndarray) -> np.ndarray:
+    t = np.clip((value - low) / (high - low), 0, 1)
+    return t * t * (3 - 2 * t)
+
+
+def _polar(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Reach and bearing about the pan axis."""
+    x, y = (position[:, :2] - _PAN_AXIS).T
+    return np.hypot(x, y), np.arctan2(y, x)
+
+
+class BottleLiftExpert:
+    """Lines up outside the bottle, slides in, closes, and lifts once both jaws press on it."""
+
+    def __init__(self, task: BottleLift) -> None:
+        self._task = task
+        self._ik = InverseKinematics(robot_spec(SO101, task.servo), task.worlds, "tool", axis=1)
+        self._ik.high_rad[SO101.joints.index("elbow_flex")] = _MAX_ELBOW_RAD
+        self._gravity_nm = task.batch.bind("qfrc_bias")[:, task.arm.dofs]
+
+    def reset(self) -> None:
+        task = self._task
+        self._style = {
+            name: low + (high - low) * uniform(task.seeds, f"expert_{name}")[:, 0]
+            for name, (low, high) in _STYLE.items()
+        }
+        self.phase = np.full(task.worlds, APPROACH)
+        self._held_steps = np.zeros(task.worlds, dtype=int)
+        self._loose_steps = np.zeros(task.worlds, dtype=int)
+        self._goal_rad = task.arm.joint_rad.copy()
+        self._lead_rad = np.zeros_like(self._goal_rad)
+
+    def act(self) -> np.ndarray:
+        task, style = self._task, self._style
+        joint_rad = task.arm.joint_rad
+        # The slot is where the bottle's axis belongs between the jaws.
+        beside = _JAW_FACE_M + task.bottle.radius + np.where(self.phase == APPROACH, _CLEARANCE_M, 0.002)
+        slot_in_tool = np.column_stack([-style["depth_m"], np.zeros(task.worlds), beside])
+        slot = task.tool_position + np.matvec(task.tool_rotation, slot_in_tool)
+        reach, bearing, height, pitch = self._goal(slot)
+
+        outward = np.column_stack([np.cos(bearing), np.sin(bearing)])
+        position = np.column_stack([_PAN_AXIS + reach[:, None] * outward, height])
+        heading = np.column_stack([np.cos(self._goal_rad[:, 0]), -np.sin(self._goal_rad[:, 0])])
+        up = np.column_stack([np.sin(pitch)[:, None] * heading, np.cos(pitch)])
+        self._goal_rad = self._ik.solve(np.flatnonzero(task.running), self._goal_rad, slot_in_tool, position, up, 2)
+
+        lead = _GAIN * (self._goal_rad - joint_rad)
+        lead /= np.maximum(1, np.abs(lead[:, :-1]).max(axis=1) / style["lead_rad"])[:, None]
+        opening = np.clip(_GAIN * (style["opening_rad"] - joint_rad[:, -1]), -0.25, 0.25)
+        lead[:, -1] = np.where(self.phase == APPROACH, opening, -0.18)
+        self._lead_rad += _SMOOTHING * (lead - self._lead_rad)
+        target = task.arm.as_read(joint_rad + self._lead_rad + self._gravity_nm / np.maximum(task.arm.kp, 1e-6))
+        return np.clip(target, *SO101.limits).astype(np.float32)
+
+    def _goal(self, slot: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The reach, bearing and height that the slot should go to, and the gripper's pitch."""
+        task, style = self._task, self._style
+        slot_reach, slot_bearing = _polar(slot)
+        reach, bearing = _polar(task.bottle.position)
+        ahead, aside = reach - slot_reach, np.abs(bearing - slot_bearing) * reach
+        above = slot[:, 2] - style["grasp_height_m"]
+        self._advance(ahead, aside, above)
+
+        outside = style["depth_m"] + task.bottle.radius + 0.008  # From this far back, the jaws pass the bottle.
+        too_narrow = _ramp(style["opening_rad"] - task.arm.joint_rad[:, -1], 0.25, 0.5)
+        unready = np.maximum(_ramp(aside, 0.008, 0.03), too_narrow) * (self.phase == APPROACH)
+        # With the bottle outside the jaws but level with them, back away before turning.
+        blocked = _ramp(aside, 0.025, 0.04) * (1 - _ramp(ahead, outside - 0.015, outside)) * (1 - _ramp(aside, 0.08, 0.12))
+        # The approach slopes down to the bottle, steeply pitched at first: the wrist cannot be level so near the base.
+        early = _ramp(np.maximum(ahead - 0.025, unready * outside), 0, 0.08)
+        approach = (
+            reach - unready * (outside + 0.015),
+            bearing + blocked * (slot_bearing - bearing),
+            style["grasp_height_m"] + early * style["arc_m"],
+            style["pitch_rad"] + early * 0.25,
+        )
+        carry = (
+            slot_reach + np.clip(_CARRY_REACH_M - slot_reach, -0.015, 0.015),
+            slot_bearing,
+            np.minimum(slot[:, 2] + 0.08, style["lift_m"]),
+            style["pitch_rad"],
+        )
+        return tuple(np.where(self.phase == LIFT, carry, approach))
+
+    def _advance(self, ahead: np.ndarray, aside: np.ndarray, above: np.ndarray) -> None:
+        held, phase = self._task.held(), self.phase.copy()
+        self._held_steps = (self._held_steps + 1) * held
+        self._loose_steps = (self._loose_steps + 1) * ~held
+        in_place = (ahead < 0.009) & (aside < 0.008) & (np.abs(above) < 0.015)
+        missed = (self._task.arm.joint_rad[:, -1] < _EMPTY_RAD) | ~held & ((ahead > 0.022) | (aside > 0.03))
+        self.phase[(phase == APPROACH) & in_place] = CLOSE
+        self.phase[(phase == CLOSE) & (self._held_steps >= 2)] = LIFT
+        self.phase[(phase == CLOSE) & missed | (phase == LIFT) & (self._loose_steps > 5)] = APPROACH

@@ -1,0 +1,109 @@
+"""The scene, starts and measurements of `bottle_lift`."""
+
+import mujoco
+import numpy as np
+
+from lerobot_bottle.robots.so101 import SO101
+from lerobot_bottle.sim.contacts import add_depth_sensor, add_force_sensor, every_substep, opposed
+from lerobot_bottle.sim.model import ModelFields, robot_spec
+from lerobot_bottle.sim.randomization import Draw
+from lerobot_bottle.tasks.bottle import Bottle, add_bottle, shape_bottle
+from lerobot_bottle.tasks.bottle_lift import HOME, BottleLiftOptions
+from lerobot_bottle.tasks.lift import LiftJudge, LiftReading
+from lerobot_bottle.tasks.table import add_table, harden_contacts
+from lerobot_bottle.tasks.task import Task
+
+_WORKSPACE_RADIUS_M = 0.6
+_JAWS = ("fixed_jaw", "moving_jaw")
+_DEPTHS = {"arm_table": ("base", "world"), "arm_arm": ("base", "base"), "anywhere": ()}
+
+
+class BottleLift(Task):
+    def __init__(self, options: BottleLiftOptions, worlds: int) -> None:
+        self.servo = SO101.servos[options.servo]
+        super().__init__(options, worlds)
+        self.bottle = Bottle(self.batch, self.draw["bottle_radius_m"][:, 0], self.draw["bottle_height_m"][:, 0])
+        tool = self.batch.site("tool")
+        self.tool_position, self.tool_rotation = tool.xpos, tool.xmat.reshape(worlds, 3, 3)
+        self._jaw_forces = [self.batch.sensor(jaw) for jaw in _JAWS]
+        self._depth = {name: every_substep(self.batch, name) for name in _DEPTHS}
+        self._depth_now = self.batch.sensor("anywhere")[:, 0]
+        self._speeds = [every_substep(self.batch, joint) for joint in SO101.joints[:-1]]
+        self._judge = LiftJudge(worlds, self.info.fps, self.servo.free_speed_rad_s)
+        self._start_xy = np.zeros((worlds, 2))
+
+    def build_scene(self) -> mujoco.MjSpec:
+        spec = robot_spec(SO101, self.servo)
+        add_table(spec, centre=(0.25, 0), half_size=(0.45, 0.55))
+        add_bottle(spec)
+        harden_contacts(spec)
+        return spec
+
+    def add_sensors(self, spec: mujoco.MjSpec) -> None:
+        for jaw in _JAWS:
+            add_force_sensor(spec, jaw, jaw, "bottle")
+        for name, trees in _DEPTHS.items():
+            add_depth_sensor(spec, name, self.info.substeps, *trees)
+        for joint in SO101.joints[:-1]:
+            spec.add_sensor(
+                name=joint,
+                type=mujoco.mjtSensor.mjSENS_JOINTVEL,
+                objtype=mujoco.mjtObj.mjOBJ_JOINT,
+                objname=joint,
+                nsample=self.info.substeps,
+            )
+
+    def shape_scene(self, fields: ModelFields, draw: Draw) -> None:
+        shape_bottle(fields, *(draw[f"bottle_{name}"][:, 0] for name in ("radius_m", "height_m", "mass_kg", "friction")))
+
+    def start(self, worlds: np.ndarray, draw: Draw) -> None:
+        bearing = np.radians(draw["bottle_bearing_deg"])
+        self._start_xy[worlds] = draw["bottle_distance_m"] * np.hstack([np.cos(bearing), np.sin(bearing)])
+        self.bottle.stand(worlds, self._start_xy[worlds])
+        self.arm.place(worlds, SO101.to_rad(np.array(HOME)) + np.radians(draw["arm_start_deg"]))
+        self._judge.reset(worlds)
+
+    def bad_start(self) -> np.ndarray:
+        return self._depth_now < -1e-6
+
+    def held(self) -> np.ndarray:
+        return opposed(*self._jaw_forces)
+
+    def shove_reach(self) -> np.ndarray:
+        # Prising the jaws open in mid-air would only drop the bottle, and nothing recovers from that.
+        return np.where(self.held()[:, None], [1.0, 0.9, 0.9, 0.9, 0.9, 0.0], [1.5, 1.0, 1.1, 1.3, 1.3, 3.0])
+
+    def judge(self, stepped: np.ndarray) -> np.ndarray:
+        clearance_m, tilt_deg = self.bottle.clearance_and_tilt()
+        reading = LiftReading(
+            clearance_m=clearance_m,
+            tilt_deg=tilt_deg,
+            held=self.held(),
+            arm_contact=np.minimum(self._depth["arm_table"], self._depth["arm_arm"]).min(axis=1) < 0,
+            penetration_m=-self._depth["anywhere"].min(axis=1),
+            joint_speed_rad_s=np.abs(np.hstack([*self._speeds, self.arm.speed_rad_s[:, :-1]])).max(axis=1),
+            in_workspace=np.hypot(*self.bottle.position[:, :2].T) < _WORKSPACE_RADIUS_M,
+        )
+        return self._judge.update(reading, stepped)
+
+    def environment_state(self) -> np.ndarray:
+        bottle = self.bottle
+        in_tool_frame = np.vecmat(bottle.position - self.tool_position, self.tool_rotation)
+        vectors = (bottle.position, bottle.axis(), bottle.velocity, self.tool_position, in_tool_frame)
+        columns = (*vectors, self.arm.speed_rad_s, bottle.radius, bottle.height, self.held())
+        return np.column_stack(columns).astype(np.float32)
+
+    def metrics(self) -> dict[str, np.ndarray]:
+        moved_m = np.linalg.norm(self.bottle.position[:, :2] - self._start_xy, axis=1)
+        return {**self._judge.metrics(), "displacement_m": moved_m, "duration_s": self.control_step / self.info.fps}
+
+    def groups(self) -> dict[str, np.ndarray]:
+        bands = {
+            "reach": ("bottle_distance_m", [0.34], ["near", "far"]),
+            "side": ("bottle_bearing_deg", [-10, 10], ["right", "centre", "left"]),
+            "mass": ("bottle_mass_kg", [0.09], ["light", "heavy"]),
+        }
+        return {
+            axis: np.array(labels)[np.digitize(self.draw[name][:, 0], edges)]
+            for axis, (name, edges, labels) in bands.items()
+        }

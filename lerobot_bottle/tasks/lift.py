@@ -1,0 +1,63 @@
+"""The rule by which every lift is judged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lerobot_bottle.tasks.task import Outcome
+
+MIN_CLEARANCE_M = 0.10
+MAX_TILT_DEG = 20.0
+HOLD_S = 2.0
+MAX_PENETRATION_M = 0.003
+_TOPPLED_DEG = 60.0
+_AIRBORNE_M = 0.03
+
+
+@dataclass
+class LiftReading:
+    """One control step's measurements, a value per world."""
+
+    clearance_m: np.ndarray
+    tilt_deg: np.ndarray
+    held: np.ndarray
+    arm_contact: np.ndarray
+    penetration_m: np.ndarray
+    joint_speed_rad_s: np.ndarray
+    in_workspace: np.ndarray
+
+
+class LiftJudge:
+    """Keeps each world's hold timer and extremes."""
+
+    def __init__(self, worlds: int, fps: int, speed_limit_rad_s: float) -> None:
+        self._fps, self._speed_limit = fps, speed_limit_rad_s
+        self._hold_steps = np.zeros(worlds, dtype=int)
+        self._peaks = np.zeros((5, worlds))
+
+    def reset(self, worlds: np.ndarray) -> None:
+        self._hold_steps[worlds] = self._peaks[:, worlds] = 0
+
+    def update(self, now: LiftReading, stepped: np.ndarray) -> np.ndarray:
+        good = now.held & (now.clearance_m >= MIN_CLEARANCE_M) & (now.tilt_deg <= MAX_TILT_DEG)
+        np.copyto(self._hold_steps, (self._hold_steps + 1) * good, where=stepped)
+        # n good readings in a row span n - 1 control periods.
+        hold_s = np.maximum(self._hold_steps - 1, 0) / self._fps
+        latest = (now.clearance_m, now.tilt_deg, hold_s, now.joint_speed_rad_s, now.penetration_m)
+        np.fmax(self._peaks, latest, out=self._peaks, where=stepped)
+        fallen = ~now.held & (now.tilt_deg > _TOPPLED_DEG)
+        outcome = np.zeros(len(good), dtype=np.int64)
+        # A later line overrules an earlier one.
+        outcome[hold_s >= HOLD_S] = Outcome.SUCCESS
+        outcome[~now.in_workspace] = Outcome.OUT_OF_WORKSPACE
+        outcome[fallen] = Outcome.TOPPLED
+        outcome[now.joint_speed_rad_s > self._speed_limit] = Outcome.OVERSPEED
+        outcome[now.penetration_m >= MAX_PENETRATION_M] = Outcome.PENETRATION
+        landed_hard = ~now.held & (outcome == Outcome.PENETRATION)
+        outcome[(fallen | landed_hard) & (self._peaks[0] > _AIRBORNE_M)] = Outcome.DROPPED
+        outcome[now.arm_contact] = Outcome.CONTACT
+        return outcome
+
+    def metrics(self) -> dict[str, np.ndarray]:
+        names = ("max_lift_m", "max_tilt_deg", "hold_s", "max_joint_speed_rad_s", "max_penetration_m")
+        return dict(zip(names, self._peaks.copy(), strict=True))

@@ -1,0 +1,178 @@
+"""What can be said about a task without starting a simulator: its fixed facts and its options."""
+
+from __future__ import annotations
+
+import json
+import pkgutil
+from dataclasses import asdict, dataclass, fields
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import draccus
+import gymnasium as gym
+
+from lerobot_bottle.errors import UserError, require_between, require_choice
+from lerobot_bottle.robots.robot import Robot
+from lerobot_bottle.sim.randomization import PRESETS, Randomization, Range
+
+if TYPE_CHECKING:
+    from lerobot_bottle.tasks.task import Task
+
+PIXELS, STATE = "pixels_agent_pos", "environment_state_agent_pos"
+MAX_IMAGE_SIDE = 2048
+MAX_WORLDS = 65_536
+MAX_SEED = 2**63 - 1
+
+VALIDATION_SEEDS = range(10_000)
+TEST_SEEDS = range(10_000, 1_000_000)
+FIRST_TRAINING_SEED = 1_000_000
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A camera's nominal mounting, in metres in the frame of `body`."""
+
+    position: tuple[float, float, float]
+    look_at: tuple[float, float, float]
+    fovy_deg: float
+    body: str = "world"
+    up: tuple[float, float, float] = (0, 0, 1)
+
+
+@dataclass(frozen=True)
+class TaskInfo:
+    """A task's fixed facts.
+
+    Attributes:
+        version: Raised whenever the same seed and actions would give another episode.
+        simulation: The `Task` subclass, as "module:name".
+        expert: The scripted `Actor`, as "module:name".
+        overview: The view in videos. No policy sees it.
+        environment_state: The name and unit of each privileged observation.
+    """
+
+    name: str
+    gym_name: str
+    version: int
+    instruction: str
+    robot: Robot
+    fps: int
+    substeps: int
+    seconds: int
+    cameras: dict[str, Camera]
+    overview: Camera
+    environment_state: dict[str, str]
+    ranges: dict[str, Range]
+    simulation: str
+    expert: str
+    caveats: tuple[str, ...]
+
+    @property
+    def gym_id(self) -> str:
+        return f"lerobot_bottle/{self.gym_name}"
+
+    @property
+    def max_steps(self) -> int:
+        return self.fps * self.seconds
+
+
+@dataclass
+class TaskOptions(draccus.ChoiceRegistry):
+    """The options of every task: `--env.NAME` in commands, and keywords in `gym.make`."""
+
+    info: ClassVar[TaskInfo]
+
+    # pixels_agent_pos or environment_state_agent_pos
+    obs_type: str = PIXELS
+    observation_height: int = 96
+    observation_width: int = 96
+    # Comma-separated; all of the task's cameras if empty.
+    cameras: str = ""
+    # none, default, wide or a YAML file
+    randomization: str = "default"
+    # Draw the maker's meshes, which are downloaded on first use.
+    meshes: bool = False
+    shadows: bool = False
+    # Shove the arm now and then.
+    disturbances: bool = False
+    # Run a policy on another cell than the one it was trained for.
+    transfer: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("obs_type", self.obs_type, (PIXELS, STATE))
+        for side in ("observation_height", "observation_width"):
+            require_between(side, getattr(self, side), 8, MAX_IMAGE_SIDE)
+        for camera in self.camera_names:
+            require_choice("camera", camera, self.info.cameras)
+        self.make_randomization()
+
+    @property
+    def camera_names(self) -> tuple[str, ...]:
+        names = self.cameras.split(",") if isinstance(self.cameras, str) else self.cameras
+        return tuple(dict.fromkeys(name.strip() for name in names if name.strip())) or (*self.info.cameras,)
+
+    @property
+    def observed_cameras(self) -> tuple[str, ...]:
+        return self.camera_names if self.obs_type == PIXELS else ()
+
+    @property
+    def cell(self) -> dict[str, Any]:
+        """The hardware that a policy is trained for."""
+        cameras = {name: asdict(camera) for name, camera in self.info.cameras.items()}
+        return {"robot": self.info.robot.name, "cameras": cameras}
+
+    def describe(self) -> dict[str, Any]:
+        """What the env's numbers mean, in the shape that `contract.py` works with."""
+        info, robot = self.info, self.info.robot
+        joints = {"names": robot.feature_names, "units": robot.units}
+        observations: dict[str, Any] = {"observation.state": joints}
+        if self.obs_type == STATE:
+            terms = info.environment_state
+            observations["observation.environment_state"] = {"names": [*terms], "units": [*terms.values()]}
+        for name in self.observed_cameras:
+            observations[f"observation.images.{name}"] = {"fovy_deg": info.cameras[name].fovy_deg}
+        low, high = (limit.round(4).tolist() for limit in robot.limits)
+        description = {
+            "fingerprint": {"task": info.name, "version": info.version, "cell": self.cell},
+            "rates_hz": {"control": info.fps, "servo": info.fps * info.substeps, "physics": info.fps * info.substeps},
+            "observations": observations,
+            "action": {**joints, "kind": "absolute", "frame": "joint", "low": low, "high": high},
+        }
+        return json.loads(json.dumps(description))
+
+    def make_randomization(self) -> Randomization:
+        return Randomization(self.info.ranges, self.randomization)
+
+    def make(self, worlds: int) -> Task:
+        require_between("The number of worlds", worlds, 1, MAX_WORLDS)
+        return pkgutil.resolve_name(self.info.simulation)(self, worlds)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"type": self.info.name, **asdict(self)}
+
+    def record(self) -> dict[str, Any]:
+        """The options for a report or a dataset. A YAML file is given by its contents, which outlive its path."""
+        preset = str(self.randomization) in PRESETS
+        return {**self.to_dict(), **({} if preset else {"randomization": self.make_randomization().settings})}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> TaskOptions:
+        keywords = dict(values)
+        name = keywords.pop("type", None)
+        if name is None:
+            raise UserError(f"Choose a task with --env.type. Valid: {', '.join(cls.get_known_choices())}.")
+        require_choice("--env.type", name, cls.get_known_choices())
+        options = cls.get_choice_class(name)
+        for keyword in keywords:
+            require_choice("option", keyword, [field.name for field in fields(options)])
+        return options(**keywords)
+
+
+def register(options: type[TaskOptions]) -> None:
+    """Make a task known to our commands, to LeRobot's and to Gymnasium."""
+    TaskOptions.register_subclass(options.info.name, options)
+    gym.register(
+        options.info.gym_id,
+        entry_point="lerobot_bottle.envs:TaskEnv",
+        vector_entry_point="lerobot_bottle.envs:TaskVectorEnv",
+        kwargs={"type": options.info.name},
+    )

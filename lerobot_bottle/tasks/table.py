@@ -1,0 +1,32 @@
+"""The table, backdrop and light that every cell has. The table's top is at height zero."""
+
+import mujoco
+
+from lerobot_bottle.sim.model import DRAWN_GROUP
+from lerobot_bottle.tasks.bottle import TABLE_BIT
+
+
+def add_table(spec: mujoco.MjSpec, centre: tuple[float, float], half_size: tuple[float, float]) -> None:
+    shape, world = mujoco.mjtGeom, spec.worldbody
+    spec.add_material(name="table", texrepeat=[4, 4])
+    spec.add_material(name="backdrop", texrepeat=[12, 6])
+    world.add_geom(
+        name="table",
+        type=shape.mjGEOM_PLANE,
+        pos=[*centre, 0],
+        size=[*half_size, 1],
+        material="table",
+        contype=1 | TABLE_BIT,
+    )
+    world.add_geom(
+        type=shape.mjGEOM_SPHERE, size=[3, 0, 0], material="backdrop", group=DRAWN_GROUP, contype=0, conaffinity=0
+    )
+    world.add_light(type=mujoco.mjtLightType.mjLIGHT_POINT, pos=[0, 0, 2], ambient=[0.45] * 3)
+    spec.visual.headlight.active = False
+
+
+def harden_contacts(spec: mujoco.MjSpec) -> None:
+    """Make contacts as stiff as the physics step allows."""
+    for geom in spec.geoms:
+        geom.solref = [0.001, 1]  # MuJoCo raises the time constant to two physics steps.
+        geom.solimp = [0.99, 0.999, 0.001, 0.5, 2]

@@ -1,0 +1,201 @@
+"""A task: one batch of worlds that envs, experts, datasets and evaluation all look at."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import mujoco
+import numpy as np
+from mjbatch import Batch
+
+from lerobot_bottle.errors import UserError
+from lerobot_bottle.sim.arm import Arm
+from lerobot_bottle.sim.model import ModelFields, draw_meshes, physics_model
+from lerobot_bottle.sim.randomization import Draw
+from lerobot_bottle.tasks.options import TaskOptions
+
+if TYPE_CHECKING:
+    from lerobot_bottle.sim.cameras import Cameras
+
+
+class Outcome(IntEnum):
+    RUNNING = 0
+    SUCCESS = 1
+    TIMEOUT = 2
+    TOPPLED = 3
+    DROPPED = 4
+    OUT_OF_WORKSPACE = 5
+    CONTACT = 6
+    PENETRATION = 7
+    OVERSPEED = 8
+    RESET_ERROR = 9
+    NON_FINITE = 10
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+class Task(ABC):
+    """Arrays have a row per world. A world whose episode has ended stands still until it is reset.
+
+    Attributes:
+        draw: Every range's value in each world's episode.
+        shoved: Whether a disturbance acted during the last step.
+    """
+
+    def __init__(self, options: TaskOptions, worlds: int) -> None:
+        self.options, self.info, self.worlds = options, options.info, worlds
+        self.max_steps = self.info.max_steps
+        self.randomization = options.make_randomization()
+        spec = self.build_scene()
+        spec.option.timestep = 1 / (self.info.fps * self.info.substeps)
+        self.add_sensors(spec)
+        self.batch = Batch(physics_model(spec), worlds)
+        self.arm = Arm(self.batch, self.info.robot)
+        self.qpos = self.batch.bind("qpos")
+        self.seeds = np.zeros(worlds, dtype=np.int64)
+        self.draw = self.randomization.draw(self.seeds)
+        self.control_step = np.zeros(worlds, dtype=np.int64)
+        self.outcome = np.full(worlds, Outcome.TIMEOUT, dtype=np.int64)
+        self.shoved = np.zeros(worlds, dtype=bool)
+        self._time = self.batch.bind("time").reshape(worlds)
+        self._bad_start = np.zeros(worlds, dtype=bool)
+
+    @abstractmethod
+    def build_scene(self) -> mujoco.MjSpec:
+        """The nominal scene, without cameras."""
+
+    @abstractmethod
+    def add_sensors(self, spec: mujoco.MjSpec) -> None: ...
+
+    @abstractmethod
+    def shape_scene(self, fields: ModelFields, draw: Draw) -> None:
+        """Set the model fields that differ by episode, for physics and cameras alike."""
+
+    @abstractmethod
+    def start(self, worlds: np.ndarray, draw: Draw) -> None:
+        """Place the arm and the objects, and forget the last episode."""
+
+    @abstractmethod
+    def bad_start(self) -> np.ndarray:
+        """Which worlds are in a state that no episode may start from."""
+
+    @abstractmethod
+    def shove_reach(self) -> np.ndarray:
+        """The strongest disturbance that each joint may get now, in stall torques: (worlds, joints)."""
+
+    @abstractmethod
+    def judge(self, stepped: np.ndarray) -> np.ndarray:
+        """Advance the timers where the mask `stepped` is set, and give each world's `Outcome`."""
+
+    @abstractmethod
+    def environment_state(self) -> np.ndarray:
+        """The privileged observations that `TaskInfo.environment_state` names."""
+
+    @abstractmethod
+    def metrics(self) -> dict[str, np.ndarray]:
+        """Figures about each world's episode so far."""
+
+    @abstractmethod
+    def groups(self) -> dict[str, np.ndarray]:
+        """For each axis that results are broken down by, the label of each world's episode."""
+
+    @property
+    def running(self) -> np.ndarray:
+        return self.outcome == Outcome.RUNNING
+
+    def agent_pos(self) -> np.ndarray:
+        return self.arm.as_read(self.arm.joint_rad)
+
+    def reset(self, seeds: np.ndarray, worlds: np.ndarray | None = None) -> None:
+        """Start an episode per seed, in `worlds` (ascending), or else in the first worlds with the others idle."""
+        if worlds is None:
+            worlds = np.arange(len(seeds))
+            self.outcome[:] = Outcome.TIMEOUT
+        self.seeds[worlds], self.control_step[worlds], self.shoved[worlds] = seeds, 0, False
+        draw = self.randomization.draw(seeds)
+        for name, values in draw.items():
+            self.draw[name][worlds] = values
+        fields = ModelFields(self.batch.model, len(worlds))
+        self.shape_scene(fields, draw)
+        self.arm.randomize(worlds, draw, fields)
+        for name, values in fields.items():
+            self.batch.expand(name)[worlds] = values
+        self.batch.set_const(worlds)
+        self.batch.reset(worlds)
+        self.start(worlds, draw)
+        self.batch.forward(worlds)
+        self._bad_start[worlds] = self.bad_start()[worlds]
+        self.outcome[worlds] = Outcome.RUNNING
+
+    def step(self, action: Any) -> None:
+        """One control step of the running worlds. `action` is (worlds, joints), in the robot's units."""
+        action = self._checked(action)
+        stepped = self.running
+        worlds = np.flatnonzero(stepped)
+        if not len(worlds):
+            return
+        steps = self.control_step[worlds]
+        self.arm.command(worlds, action[worlds], steps)
+        if self.options.disturbances:
+            self.shoved[worlds] = self.arm.shove(worlds, self.seeds[worlds], steps, self.shove_reach()[worlds])
+        self.batch.step(worlds, nstep=self.info.substeps)
+        self.control_step[worlds] += 1
+        outcome = self.judge(stepped)
+        outcome[(outcome == Outcome.RUNNING) & (self.control_step >= self.max_steps)] = Outcome.TIMEOUT
+        # MuJoCo answers a non-finite state by restarting the world, which sets its clock back.
+        outcome[~(self._time * self.info.fps > self.control_step - 1e-6)] = Outcome.NON_FINITE
+        outcome[self._bad_start] = Outcome.RESET_ERROR
+        self.outcome[worlds] = outcome[worlds]
+
+    def _checked(self, action: Any) -> np.ndarray:
+        names = self.info.robot.feature_names
+        action = np.asarray(action, dtype=np.float32)
+        if action.shape != (self.worlds, len(names)):
+            raise UserError(
+                f"Expected {self.worlds} action(s) of {len(names)} values ({', '.join(names)}), "
+                f"but got the shape {action.shape}."
+            )
+        bad = ~np.isfinite(action) & self.running[:, None]
+        if bad.any():
+            world, joint = np.argwhere(bad)[0]
+            raise UserError(
+                f"The action for {names[joint]} in world {world} is {action[world, joint]}. "
+                f"Valid: a finite target for each of {', '.join(names)}."
+            )
+        return action
+
+    def make_cameras(self, names: Sequence[str], height: int, width: int, shadows: bool) -> Cameras:
+        from lerobot_bottle.sim.cameras import Cameras  # Warp takes seconds to load, and state needs none of it.
+
+        spec = self.build_scene()
+        for name, camera in {**self.info.cameras, "overview": self.info.overview}.items():
+            forward = np.subtract(camera.look_at, camera.position)
+            right = np.cross(forward, camera.up)
+            axes = [*right, *np.cross(right, forward)]
+            spec.body(camera.body).add_camera(name=name, pos=camera.position, xyaxes=axes, fovy=camera.fovy_deg)
+        if self.options.meshes:
+            draw_meshes(spec, self.info.robot)
+        return Cameras(spec, self.randomization, self.shape_scene, names, height, width, shadows)
+
+    @cached_property
+    def cameras(self) -> Cameras:
+        o = self.options
+        return self.make_cameras(o.camera_names, o.observation_height, o.observation_width, o.shadows)
+
+    @cached_property
+    def overview_camera(self) -> Cameras:
+        return self.make_cameras(["overview"], 288, 384, shadows=True)
+
+    def overview(self) -> np.ndarray:
+        """Every world as a person would watch it."""
+        return self.overview_camera.render(self.seeds, self.control_step, self.qpos)["overview"]
+
+    def images(self, worlds: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:
+        """What each camera sees now, shaped (worlds, height, width, 3)."""
+        return self.cameras.render(self.seeds[worlds], self.control_step[worlds], self.qpos[worlds])
