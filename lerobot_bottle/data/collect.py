@@ -12,11 +12,10 @@ from lerobot_bottle.data.writer import DatasetWriter
 from lerobot_bottle.errors import UserError, require_between
 from lerobot_bottle.files import resumable
 from lerobot_bottle.rollout import Episode, expert, rollout
-from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_SEED, TaskOptions
+from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_EPISODES, MAX_SEED, TaskOptions
 from lerobot_bottle.tasks.task import Outcome, Task
 
 FORMAT_VERSION = 1
-MAX_EPISODES = 1_000_000
 
 _WORLDS = 256
 _MAX_FAILURES_IN_A_ROW = 500

@@ -14,7 +14,6 @@ from lerobot_bottle.tasks.options import TEST_SEEDS, VALIDATION_SEEDS, TaskOptio
 
 FILE = "report.json"
 FORMAT_VERSION = 1
-MAX_EPISODES = 1_000_000
 
 _WORLDS = 256
 _PIXELS_PER_BATCH = 20_000_000
@@ -30,8 +29,8 @@ def evaluate(
     options: TaskOptions, actor: ActorFactory, seeds: range, batch_size: int | None = None, label: str = "Evaluating"
 ) -> Report:
     """Play each seed once. The batch size changes the speed and the memory, and not the episodes."""
-    pixels = options.observation_height * options.observation_width
-    task = options.make(min(len(seeds), batch_size or max(1, min(_WORLDS, _PIXELS_PER_BATCH // pixels))))
+    fitting = min(_WORLDS, _PIXELS_PER_BATCH // (options.observation_height * options.observation_width))
+    task = options.make(min(len(seeds), fitting if batch_size is None else batch_size))
     episodes = tqdm(rollout(task, actor(task), seeds), desc=label, total=len(seeds), unit="episode")
     return {**summarize(episodes), "seeds": _describe_seeds(seeds), "env": options.record()}
 

@@ -1,5 +1,6 @@
 """A trained LeRobot policy as an `Actor`, through the same processors as `lerobot-eval`."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from lerobot_bottle.errors import UserError
 from lerobot_bottle.files import sha256
 from lerobot_bottle.policies.checkpoint import read_contract
 from lerobot_bottle.policies.processors import WEIGHTS
+from lerobot_bottle.rollout import ActorFactory
 from lerobot_bottle.tasks.task import Task
 
 
@@ -58,3 +60,12 @@ class PolicyActor:
             observation |= self._frames
         batch = {**prepare_canonical_observation(observation), "task": [task.info.instruction] * task.worlds}
         return self._post(policy.select_action(self._pre(batch))).numpy()
+
+
+def actor_factory(folder: Path) -> ActorFactory:
+    return partial(PolicyActor, folder)
+
+
+def identify(folder: Path) -> dict[str, str]:
+    """What a report records about the policy that it tested."""
+    return {"type": read_contract(folder)["policy"]["type"], "sha256": sha256(folder / WEIGHTS)}

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 PIXELS, STATE = "pixels_agent_pos", "environment_state_agent_pos"
 MAX_IMAGE_SIDE = 2048
 MAX_WORLDS = 65_536
+MAX_EPISODES = 1_000_000
 MAX_SEED = 2**63 - 1
 
 VALIDATION_SEEDS = range(10_000)

@@ -27,6 +27,8 @@ def add_table(spec: mujoco.MjSpec, centre: tuple[float, float], half_size: tuple
 
 def harden_contacts(spec: mujoco.MjSpec) -> None:
     """Make contacts as stiff as the physics step allows."""
+    # With the default pyramidal cone, a gripped object chatters and works its way out of the jaws.
+    spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10
     for geom in spec.geoms:
         geom.solref = [0.001, 1]  # MuJoCo raises the time constant to two physics steps.
         geom.solimp = [0.99, 0.999, 0.001, 0.5, 2]

@@ -170,9 +170,7 @@ class Task(ABC):
             )
         return action
 
-    def make_cameras(self, names: Sequence[str], height: int, width: int, shadows: bool) -> Cameras:
-        from lerobot_bottle.sim.cameras import Cameras  # Warp takes seconds to load, and state needs none of it.
-
+    def drawn_scene(self) -> mujoco.MjSpec:
         spec = self.build_scene()
         for name, camera in {**self.info.cameras, "overview": self.info.overview}.items():
             forward = np.subtract(camera.look_at, camera.position)
@@ -181,7 +179,12 @@ class Task(ABC):
             spec.body(camera.body).add_camera(name=name, pos=camera.position, xyaxes=axes, fovy=camera.fovy_deg)
         if self.options.meshes:
             draw_meshes(spec, self.info.robot)
-        return Cameras(spec, self.randomization, self.shape_scene, names, height, width, shadows)
+        return spec
+
+    def make_cameras(self, names: Sequence[str], height: int, width: int, shadows: bool) -> Cameras:
+        from lerobot_bottle.sim.cameras import Cameras  # Warp takes seconds to load, and state needs none of it.
+
+        return Cameras(self.drawn_scene(), self.randomization, self.shape_scene, names, height, width, shadows)
 
     @cached_property
     def cameras(self) -> Cameras:

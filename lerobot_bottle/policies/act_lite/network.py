@@ -1,26 +1,31 @@
 """The network of `act_lite`, on normalised numbers."""
 
 from collections import OrderedDict
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
 
+_PATCH = 4
 
-class SmallCnn(nn.Sequential):
+
+class SmallCnn(nn.Module):
     """A quarter of the image's side after the first layer, and half again after each other."""
 
     def __init__(self, channels: tuple[int, ...]) -> None:
         super().__init__()
-        for index, (before, after) in enumerate(zip((3, *channels), channels, strict=False)):
-            shape = (4, 4, 0) if index == 0 else (3, 2, 1)
-            self.extend([nn.Conv2d(before, after, *shape, bias=False), nn.BatchNorm2d(after), nn.ReLU(inplace=True)])
+        # A strided convolution written as a matrix product, which on a CPU takes half the time.
+        self.stem = nn.Linear(3 * _PATCH**2, channels[0], bias=False)
+        self.layers = nn.Sequential(nn.BatchNorm2d(channels[0]), nn.ReLU(inplace=True))
+        for before, after in pairwise(channels):
+            self.layers.extend([nn.Conv2d(before, after, 3, 2, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(True)])
 
     def forward(self, image: Tensor) -> Tensor:
+        patches = image.unfold(2, _PATCH, _PATCH).unfold(3, _PATCH, _PATCH).permute(0, 2, 3, 1, 4, 5).flatten(3)
         # Without its mean colour, an image shows contrast, which means the same on every table.
-        centred = image - image.mean(dim=(2, 3), keepdim=True)
-        return super().forward(centred.contiguous(memory_format=torch.channels_last))
+        return self.layers(self.stem(patches - patches.mean(dim=(1, 2), keepdim=True)).permute(0, 3, 1, 2))
 
 
 class Resnet18(nn.Module):

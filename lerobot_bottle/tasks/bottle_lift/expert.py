@@ -18,17 +18,18 @@ APPROACH, CLOSE, LIFT = range(3)
 _STYLE = {
     "lead_rad": (0.13, 0.19),  # Sets the speed.
     "arc_m": (0.02, 0.045),  # How far above the grasp the approach begins.
-    "grasp_height_m": (0.060, 0.068),
+    "grasp_height_m": (0.058, 0.066),
     "depth_m": (0.018, 0.024),  # From the tool point back to the bottle's axis.
-    "pitch_rad": (0.05, 0.13),
+    "pitch_rad": (0.04, 0.09),
     "opening_rad": (0.95, 1.1),
-    "lift_m": (0.215, 0.235),
+    "lift_m": (0.235, 0.245),
 }
 _PAN_AXIS = np.array([0.0388, 0.0])
 _JAW_FACE_M = -0.0037  # The fixed jaw's gripping face, beside the tool point.
-_CLEARANCE_M = 0.011  # Between that face and the bottle, on the way in.
+_CLEARANCE_M = (0.018, 0.009, 0.002)  # From that face to the bottle: on the way in, on arrival and when closing.
 _CARRY_REACH_M = 0.27
 _MAX_ELBOW_RAD = 1.36  # Folded further, the forearm can meet the shoulder.
+_ROLL = np.array(SO101.joints) == "wrist_roll"
 _GAIN = 0.6
 _SMOOTHING = 0.5
 _EMPTY_RAD = 0.05
@@ -70,18 +71,23 @@ class BottleLiftExpert:
         task, style = self._task, self._style
         joint_rad = task.arm.joint_rad
         # The slot is where the bottle's axis belongs between the jaws.
-        beside = _JAW_FACE_M + task.bottle.radius + np.where(self.phase == APPROACH, _CLEARANCE_M, 0.002)
+        far, near, closing = _CLEARANCE_M
+        past_tip = _ramp(_polar(task.tool_position)[0] - _polar(task.bottle.position)[0], -0.005, 0.015)
+        clearance = np.where(self.phase == APPROACH, far + past_tip * (near - far), closing)
+        beside = _JAW_FACE_M + task.bottle.radius + clearance
         slot_in_tool = np.column_stack([-style["depth_m"], np.zeros(task.worlds), beside])
         slot = task.tool_position + np.matvec(task.tool_rotation, slot_in_tool)
         reach, bearing, height, pitch = self._goal(slot)
 
+        # Pitch and roll go by the arm's own readings, since no policy can see a degree of miscalibration in them.
+        pitch = pitch - task.arm.offset_rad[:, 1:4].sum(axis=1)
         outward = np.column_stack([np.cos(bearing), np.sin(bearing)])
         position = np.column_stack([_PAN_AXIS + reach[:, None] * outward, height])
         heading = np.column_stack([np.cos(self._goal_rad[:, 0]), -np.sin(self._goal_rad[:, 0])])
         up = np.column_stack([np.sin(pitch)[:, None] * heading, np.cos(pitch)])
         self._goal_rad = self._ik.solve(np.flatnonzero(task.running), self._goal_rad, slot_in_tool, position, up, 2)
 
-        lead = _GAIN * (self._goal_rad - joint_rad)
+        lead = _GAIN * (self._goal_rad - joint_rad - task.arm.offset_rad * _ROLL)
         lead /= np.maximum(1, np.abs(lead[:, :-1]).max(axis=1) / style["lead_rad"])[:, None]
         opening = np.clip(_GAIN * (style["opening_rad"] - joint_rad[:, -1]), -0.25, 0.25)
         lead[:, -1] = np.where(self.phase == APPROACH, opening, -0.18)
@@ -100,7 +106,7 @@ class BottleLiftExpert:
 
         outside = style["depth_m"] + task.bottle.radius + 0.008  # From this far back, the jaws pass the bottle.
         too_narrow = _ramp(style["opening_rad"] - task.arm.joint_rad[:, -1], 0.25, 0.5)
-        unready = np.maximum(_ramp(aside, 0.008, 0.03), too_narrow) * (self.phase == APPROACH)
+        unready = np.maximum(_ramp(aside, 0.010, 0.03), too_narrow) * (self.phase == APPROACH)
         # With the bottle outside the jaws but level with them, back away before turning.
         blocked = _ramp(aside, 0.025, 0.04) * (1 - _ramp(ahead, outside - 0.015, outside)) * (1 - _ramp(aside, 0.08, 0.12))
         # The approach slopes down to the bottle, steeply pitched at first: the wrist cannot be level so near the base.
@@ -115,7 +121,7 @@ class BottleLiftExpert:
             slot_reach + np.clip(_CARRY_REACH_M - slot_reach, -0.015, 0.015),
             slot_bearing,
             np.minimum(slot[:, 2] + 0.08, style["lift_m"]),
-            style["pitch_rad"],
+            np.full(task.worlds, 0.03),
         )
         return tuple(np.where(self.phase == LIFT, carry, approach))
 
@@ -123,7 +129,7 @@ class BottleLiftExpert:
         held, phase = self._task.held(), self.phase.copy()
         self._held_steps = (self._held_steps + 1) * held
         self._loose_steps = (self._loose_steps + 1) * ~held
-        in_place = (ahead < 0.009) & (aside < 0.008) & (np.abs(above) < 0.015)
+        in_place = (ahead < 0.009) & (aside < 0.010) & (np.abs(above) < 0.015)
         missed = (self._task.arm.joint_rad[:, -1] < _EMPTY_RAD) | ~held & ((ahead > 0.022) | (aside > 0.03))
         self.phase[(phase == APPROACH) & in_place] = CLOSE
         self.phase[(phase == CLOSE) & (self._held_steps >= 2)] = LIFT

@@ -1,0 +1,3 @@
+from lerobot_bottle.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""A trained policy made ready for others: its bundle and its card."""
