@@ -73,7 +73,11 @@ def check(contract: Contract, env: dict[str, Any], transfer: bool, renamed: dict
                 problems += differences(wanted[fact], given.get(fact), f"{key} {fact}")
     if problems:
         raise UserError(f"The policy's contract does not fit this env: {'; '.join(problems)}.")
-    if contract["fingerprint"] and not transfer and (changed := differences(contract["fingerprint"], env["fingerprint"])):
+    if (
+        contract["fingerprint"]
+        and not transfer
+        and (changed := differences(contract["fingerprint"], env["fingerprint"]))
+    ):
         raise UserError(
             f"The policy was trained for another cell ({'; '.join(changed)}). "
             "Use that cell's options, or add --env.transfer=true to run it here all the same."

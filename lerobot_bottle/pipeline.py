@@ -108,7 +108,10 @@ def _train(job: Job, out: Path) -> None:
 def _evaluate(job: Job, policy: Path, seeds: range, label: str) -> report.Report:
     from lerobot_bottle.policies.actor import actor_factory, identify
 
-    return {**report.evaluate(job.env_for(policy), actor_factory(policy), seeds, label=label), "policy": identify(policy)}
+    return {
+        **report.evaluate(job.env_for(policy), actor_factory(policy), seeds, label=label),
+        "policy": identify(policy),
+    }
 
 
 def _select(job: Job, out: Path) -> dict[str, Any]:

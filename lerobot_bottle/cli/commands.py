@@ -52,7 +52,9 @@ def _seeds(first: int, episodes: int) -> range:
     return range(first, first + episodes)
 
 
-def _load(policy: PolicySource, env: TaskOptions, flags: dict[str, str]) -> tuple["ActorFactory", TaskOptions, dict[str, Any]]:
+def _load(
+    policy: PolicySource, env: TaskOptions, flags: dict[str, str]
+) -> tuple["ActorFactory", TaskOptions, dict[str, Any]]:
     """The actor's factory, the env with the observations of its contract, and what a report says about the policy."""
     from lerobot_bottle.rollout import BASELINES
 
@@ -90,7 +92,9 @@ class Run(Command):
         # Only what was asked for is passed on, so that the recipe fills in the rest.
         defaults = type(self.env)().to_dict()
         asked = {
-            **{f"--env.{k}": v for k, v in self.env.to_dict().items() if v != defaults[k] or f"--env.{k}" in self.flags},
+            **{
+                f"--env.{k}": v for k, v in self.env.to_dict().items() if v != defaults[k] or f"--env.{k}" in self.flags
+            },
             **{name: value for name, value in self.flags.items() if name.startswith("--policy.")},
             "--env.type": self.env.info.name,
             "--policy.type": self.policy.type,
@@ -98,7 +102,9 @@ class Run(Command):
             "--env.demonstrations": self.episodes,
             "--steps": self.steps,
         }
-        job = Job(self.env, {k: v for k, v in asked.items() if v is not None}, self.validation_episodes, self.test_episodes)
+        job = Job(
+            self.env, {k: v for k, v in asked.items() if v is not None}, self.validation_episodes, self.test_episodes
+        )
         run(job, self.output_dir or Path("outputs") / f"{self.env.info.name}_{self.policy.type}_{self.seed}")
 
 
@@ -195,7 +201,9 @@ class List(Command):
         print("Tasks (--env.type)")
         for name, options in TaskOptions.get_known_choices().items():
             print(f"  {name:<24} {options.info.gym_id}  {options.info.instruction}")
-        print("Policies (--policy.path)\n  expert                   the task's script\n  zero                     holds still")
+        print(
+            "Policies (--policy.path)\n  expert                   the task's script\n  zero                     holds still"
+        )
         for name, folder in reference_policies().items():
             result = read_json(folder / "report.json")
             print(f"  {name:<24} {result['successes']} of {result['episodes']} on {result['env']['type']}")

@@ -2,3 +2,6 @@
 
 CACHE_FORMAT = "lerobot_bottle_cache"
 """The `storage_format` under which LeRobot finds the reader of training caches."""
+
+ACTION_OFFSET = "action_offset"
+"""An extra key in our datasets' statistics: a target half a chunk ahead, less the present state."""

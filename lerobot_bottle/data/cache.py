@@ -35,10 +35,14 @@ class CacheReader(BaseDatasetReader):
     ) -> None:
         self.episodes, self._image_transforms, self._return_uint8 = episodes, image_transforms, return_uint8
         self._root, self._task = Path(meta.root), meta.tasks.index[0]
-        self._deltas = {key: np.rint(np.multiply(t, meta.fps)).astype(int) for key, t in (delta_timestamps or {}).items()}
+        self._deltas = {
+            key: np.rint(np.multiply(t, meta.fps)).astype(int) for key, t in (delta_timestamps or {}).items()
+        }
         self._cameras = list(meta.camera_keys)
         if any(self._deltas[key].tolist() != [0] for key in self._cameras if key in self._deltas):
-            raise ValueError("A training cache has no consecutive images. Make a dataset with `lerobot-bottle collect`.")
+            raise ValueError(
+                "A training cache has no consecutive images. Make a dataset with `lerobot-bottle collect`."
+            )
         rows = meta.episodes.with_format("numpy")[: meta.total_episodes]
         places = dict.fromkeys(zip(rows["data/chunk_index"], rows["data/file_index"], strict=True))
         self._places = [{"chunk_index": int(chunk), "file_index": int(file)} for chunk, file in places]
@@ -95,7 +99,9 @@ class CacheReader(BaseDatasetReader):
                 arrays[key] = values[frame]
                 continue
             wanted = frame[:, None] + self._deltas[key]
-            known_until = np.minimum(end, self._shoves[np.searchsorted(self._shoves, frame)] + 1) if key == ACTION else end
+            known_until = (
+                np.minimum(end, self._shoves[np.searchsorted(self._shoves, frame)] + 1) if key == ACTION else end
+            )
             arrays[key] = values[np.clip(wanted, start[:, None], end[:, None] - 1)]
             arrays[f"{key}_is_pad"] = (wanted < start[:, None]) | (wanted >= known_until[:, None])
         columns = {key: torch.from_numpy(array).unbind() for key, array in arrays.items()}

@@ -26,6 +26,7 @@ from lerobot.datasets.utils import (
 )
 from lerobot.utils.constants import ACTION, DEFAULT_FEATURES, OBS_ENV_STATE, OBS_STATE
 
+from lerobot_bottle.data import ACTION_OFFSET
 from lerobot_bottle.data.images import Images
 from lerobot_bottle.data.stats import Stats, feature_stats
 from lerobot_bottle.files import atomic, write_json
@@ -35,6 +36,7 @@ from lerobot_bottle.tasks.options import TaskOptions
 COUNTS = "meta/collection.json"
 DISTURBED = "disturbed"
 
+_OFFSET_STEPS = 8
 _TRACKS = {ACTION: "action", OBS_STATE: "agent_pos", OBS_ENV_STATE: "environment_state"}
 
 
@@ -73,6 +75,7 @@ class DatasetWriter:
         for offset, (episode, (columns, stats)) in enumerate(zip(episodes, extras, strict=True)):
             vectors = {key: getattr(episode, _TRACKS[key]) for key in self._vectors}
             stats = {**stats, **{key: feature_stats(values) for key, values in vectors.items()}}
+            stats[ACTION_OFFSET] = feature_stats(episode.action[_OFFSET_STEPS:] - episode.agent_pos[:-_OFFSET_STEPS])
             tables.append(self._frame_table(vectors, episode.shoved, self.episodes + offset, starts[offset]))
             rows.append(
                 {

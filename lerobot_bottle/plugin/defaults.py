@@ -99,7 +99,9 @@ def fill_train(flags: Flags) -> bool:
         # Ensembling predicts on every step, and would average offsets from different poses.
         fill(flags, {"policy": {"n_action_steps": 1}, "env": {"act_relative_actions": False}})
     elif policy_type == "act" and "chunk_size" in policy:
-        fill(flags, {"policy": {"n_action_steps": min(int(policy["chunk_size"]), settings["policy"]["n_action_steps"])}})
+        fill(
+            flags, {"policy": {"n_action_steps": min(int(policy["chunk_size"]), settings["policy"]["n_action_steps"])}}
+        )
     fill(flags, {**settings, "dataset": {"repo_id": GENERATED_REPO_ID}})
     return True
 

@@ -15,7 +15,12 @@ _RECIPES: dict[str, dict[str, Any]] = {
         "steps": 4000,
         "batch_size": 32,
         "save_freq": 1000,
-        "env": {"demonstrations": 3000, "observation_height": 64, "observation_width": 64, "act_relative_actions": True},
+        "env": {
+            "demonstrations": 3000,
+            "observation_height": 64,
+            "observation_width": 64,
+            "act_relative_actions": True,
+        },
         "policy": {
             "chunk_size": 16,
             "n_action_steps": 8,

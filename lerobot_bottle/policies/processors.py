@@ -90,8 +90,15 @@ def _describe_dataset(meta: Any) -> dict[str, Any]:
     """Our datasets carry their env's description. Others tell their names and rate, and nothing is guessed."""
     if (provenance := Path(meta.root) / contract.PROVENANCE).is_file():
         return read_json(provenance)["description"]
-    vectors = {key: {"names": f.get("names"), "units": None} for key, f in meta.features.items() if len(f["shape"]) == 1}
-    return {"fingerprint": None, "rates_hz": {"control": meta.fps}, "observations": vectors, "action": vectors["action"]}
+    vectors = {
+        key: {"names": f.get("names"), "units": None} for key, f in meta.features.items() if len(f["shape"]) == 1
+    }
+    return {
+        "fingerprint": None,
+        "rates_hz": {"control": meta.fps},
+        "observations": vectors,
+        "action": vectors["action"],
+    }
 
 
 def _input_facts(config: PreTrainedConfig) -> dict[str, dict[str, Any]]:

@@ -1,19 +1,23 @@
-"""The scales that policies normalise by."""
+"""The means and scales that policies normalise by."""
+
+from typing import Any
 
 import torch
+from lerobot.utils.constants import ACTION
 from torch import Tensor
+
+from lerobot_bottle.data import ACTION_OFFSET
 
 _CONSTANT_BELOW = 1e-3
 
 
-def input_scale(std: Tensor) -> Tensor:
-    """The standard deviation, or 1 for a value that never moved: it would otherwise blow up at its first tremor."""
-    return torch.where(std < _CONSTANT_BELOW, 1.0, std)
-
-
-def offset_scale(std: Tensor) -> Tensor:
-    """The size of a typical offset from the present state, given the spread of absolute targets.
-
-    One scale serves all joints, so that a degree of error costs the same in each, however little a joint travels.
-    """
-    return input_scale(std).mean().expand_as(std) / 2
+def mean_and_scale(stats: dict[str, Any], key: str, relative_actions: bool) -> tuple[Tensor, Tensor]:
+    """From a dataset's statistics. With `relative_actions`, the action's are those of offsets from the state."""
+    mean, std = (torch.as_tensor(stats[key][name]).float() for name in ("mean", "std"))
+    if key == ACTION and relative_actions:
+        mean = torch.zeros_like(mean)
+        # Offsets are smaller than the spread of the targets. Only our own datasets record by how much.
+        std = torch.as_tensor(stats[ACTION_OFFSET]["std"]).float() if ACTION_OFFSET in stats else std / 2
+        std = std.clamp(min=std.max().item() / 4)  # A joint that hardly moves is not thereby the most important.
+    # A value that never moved would otherwise blow up at its first tremor.
+    return mean.clone(), torch.where(std < _CONSTANT_BELOW, 1.0, std)

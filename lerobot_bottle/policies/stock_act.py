@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from lerobot.policies.act.configuration_act import ACTConfig
 from lerobot.policies.act.modeling_act import ACT
 from lerobot.processor import AbsoluteActionsProcessorStep, RelativeActionsProcessorStep
@@ -10,7 +9,7 @@ from lerobot.processor.factory import make_default_policy_processor_steps, make_
 from lerobot.utils.constants import ACTION, OBS_ENV_STATE, OBS_STATE
 
 from lerobot_bottle.policies.processors import FitImagesStep, Processors, with_contract
-from lerobot_bottle.policies.scales import input_scale, offset_scale
+from lerobot_bottle.policies.scales import mean_and_scale
 from lerobot_bottle.policies.vision import load_imagenet_weights
 
 
@@ -30,11 +29,10 @@ class ActWithHubWeights(ACT):
 
 
 def make_processors(config: ACTConfig, dataset_stats: dict[str, Any] | None, relative: bool) -> Processors:
-    stats = {key: dict(values) for key, values in (dataset_stats or {}).items()}
+    stats = dict(dataset_stats or {})
     for key in stats.keys() & {OBS_STATE, OBS_ENV_STATE, ACTION}:
-        std = torch.as_tensor(stats[key]["std"]).float()
-        offsets = relative and key == ACTION
-        stats[key] |= {"mean": 0 * std, "std": offset_scale(std)} if offsets else {"std": input_scale(std)}
+        mean, scale = mean_and_scale(stats, key, relative)
+        stats[key] = {**stats[key], "mean": mean, "std": scale}
     stock = make_default_policy_processor_steps(config, stats, normalizer_device=config.device)
     fit = FitImagesStep({key: list(feature.shape[1:]) for key, feature in config.image_features.items()})
     before = [stock.rename_observations, stock.add_batch_dim, stock.to_device, fit, stock.normalize]

@@ -9,7 +9,7 @@ from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.sim.randomization import Draw
 
 _QUEUE = 8  # Longer than the longest delay.
-_SHOVE_PERIOD, _SHOVE_STEPS, _SHOVE_CHANCE = 24, 3, 0.6
+_SHOVE_PERIOD, _SHOVE_STEPS, _SHOVE_CHANCE = 20, 3, 0.7
 
 
 class Arm:

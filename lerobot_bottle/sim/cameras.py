@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import mujoco
 import mujoco_warp as mjw
 import numpy as np
-
 import warp as wp
 from mjbatch import Batch
 

@@ -93,7 +93,7 @@ class TaskOptions(draccus.ChoiceRegistry):
     # Draw the maker's meshes, which are downloaded on first use.
     meshes: bool = False
     shadows: bool = False
-    # Shove the arm now and then.
+    # Shove the arm now and then, and start some episodes as if after a miss.
     disturbances: bool = False
     # Run a policy on another cell than the one it was trained for.
     transfer: bool = False

@@ -10,7 +10,7 @@ from lerobot_bottle.errors import UserError
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
 from lerobot_bottle.policies.act_lite.execution import ChunkQueue
 from lerobot_bottle.policies.act_lite.network import ActLiteNetwork
-from lerobot_bottle.policies.scales import input_scale, offset_scale
+from lerobot_bottle.policies.scales import mean_and_scale
 from lerobot_bottle.policies.vision import augment, fit_image, load_imagenet_weights
 
 INPUT_BOUND = 10.0
@@ -22,11 +22,11 @@ class Scaler(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, size: int, stats: dict[str, Any] | None, offsets: bool = False) -> None:
+    def __init__(self, size: int, stats: dict[str, Any] | None, key: str, relative_actions: bool = False) -> None:
         super().__init__()
-        mean, std = (torch.as_tensor(stats[k]).float() if stats else torch.ones(size) for k in ("mean", "std"))
-        self.register_buffer("mean", torch.zeros(size) if offsets else mean.clone())
-        self.register_buffer("scale", offset_scale(std) if offsets else input_scale(std))
+        mean, scale = mean_and_scale(stats, key, relative_actions) if stats else (torch.zeros(size), torch.ones(size))
+        self.register_buffer("mean", mean)
+        self.register_buffer("scale", scale)
 
     def forward(self, value: Tensor) -> Tensor:
         return (value - self.mean) / self.scale
@@ -45,12 +45,11 @@ class ActLitePolicy(PreTrainedPolicy):
         config.validate_features()
         if config.relative_actions and dataset_meta is not None:
             _require_matching_names(dataset_meta.features)
-        stats = dataset_stats or {}
         joints = config.robot_state_feature.shape[0]
         privileged = config.env_state_feature.shape[0] if config.env_state_feature else 0
-        self.state_scaler = Scaler(joints, stats.get(OBS_STATE))
-        self.env_scaler = Scaler(privileged, stats.get(OBS_ENV_STATE)) if privileged else None
-        self.action_scaler = Scaler(config.action_feature.shape[0], stats.get(ACTION), config.relative_actions)
+        self.state_scaler = Scaler(joints, dataset_stats, OBS_STATE)
+        self.env_scaler = Scaler(privileged, dataset_stats, OBS_ENV_STATE) if privileged else None
+        self.action_scaler = Scaler(config.action_feature.shape[0], dataset_stats, ACTION, config.relative_actions)
         self.network = ActLiteNetwork(config, joints * config.state_history + privileged)
         if config.backbone == "resnet18" and config.image_features and not config.pretrained_path:
             load_imagenet_weights(self.network.backbones[0].layers)
@@ -92,7 +91,9 @@ class ActLitePolicy(PreTrainedPolicy):
         due = self._queue.left == 0
         if due.any():
             batch = {**batch, OBS_STATE: torch.stack(list(self._history), dim=1)}
-            self._queue.push(due, self.predict_action_chunk({key: batch[key][due] for key in self.config.input_features}))
+            self._queue.push(
+                due, self.predict_action_chunk({key: batch[key][due] for key in self.config.input_features})
+            )
         return self._queue.pop()
 
     @torch.no_grad()

@@ -86,7 +86,9 @@ class ActLiteNetwork(nn.Module):
             self.image_positions = _positions(cameras * cells, width)
             # Attention is slow to learn where things are, which a linear map of all tokens has from the start.
             self.layout = nn.Sequential(nn.Flatten(), nn.Linear(cameras * cells * width, width))
-        self.encoder = nn.Sequential(*(_layer(nn.TransformerEncoderLayer, config) for _ in range(config.n_encoder_layers)))
+        self.encoder = nn.Sequential(
+            *(_layer(nn.TransformerEncoderLayer, config) for _ in range(config.n_encoder_layers))
+        )
         self.decoder = nn.ModuleList(_layer(nn.TransformerDecoderLayer, config) for _ in range(config.n_decoder_layers))
         self.queries = _positions(-(-config.chunk_size // config.actions_per_query), width)
         self.action_size = config.action_feature.shape[0]

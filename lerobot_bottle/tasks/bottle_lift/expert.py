@@ -16,7 +16,7 @@ APPROACH, CLOSE, LIFT = range(3)
 
 # Drawn for each episode.
 _STYLE = {
-    "lead_rad": (0.13, 0.19),  # Sets the speed.
+    "lead_rad": (0.13, 0.17),  # Sets the speed.
     "arc_m": (0.02, 0.045),  # How far above the grasp the approach begins.
     "grasp_height_m": (0.058, 0.066),
     "depth_m": (0.018, 0.024),  # From the tool point back to the bottle's axis.
@@ -88,7 +88,9 @@ class BottleLiftExpert:
         self._goal_rad = self._ik.solve(np.flatnonzero(task.running), self._goal_rad, slot_in_tool, position, up, 2)
 
         lead = _GAIN * (self._goal_rad - joint_rad - task.arm.offset_rad * _ROLL)
-        lead /= np.maximum(1, np.abs(lead[:, :-1]).max(axis=1) / style["lead_rad"])[:, None]
+        # The pan has a speed limit of its own, so that the arm lines up early and corrects all the way in.
+        lead[:, 0] = np.clip(lead[:, 0], -1.3 * style["lead_rad"], 1.3 * style["lead_rad"])
+        lead[:, 1:] /= np.maximum(1, np.abs(lead[:, 1:-1]).max(axis=1) / style["lead_rad"])[:, None]
         opening = np.clip(_GAIN * (style["opening_rad"] - joint_rad[:, -1]), -0.25, 0.25)
         lead[:, -1] = np.where(self.phase == APPROACH, opening, -0.18)
         self._lead_rad += _SMOOTHING * (lead - self._lead_rad)
@@ -108,7 +110,9 @@ class BottleLiftExpert:
         too_narrow = _ramp(style["opening_rad"] - task.arm.joint_rad[:, -1], 0.25, 0.5)
         unready = np.maximum(_ramp(aside, 0.010, 0.03), too_narrow) * (self.phase == APPROACH)
         # With the bottle outside the jaws but level with them, back away before turning.
-        blocked = _ramp(aside, 0.025, 0.04) * (1 - _ramp(ahead, outside - 0.015, outside)) * (1 - _ramp(aside, 0.08, 0.12))
+        blocked = (
+            _ramp(aside, 0.025, 0.04) * (1 - _ramp(ahead, outside - 0.015, outside)) * (1 - _ramp(aside, 0.08, 0.12))
+        )
         # The approach slopes down to the bottle, steeply pitched at first: the wrist cannot be level so near the base.
         early = _ramp(np.maximum(ahead - 0.025, unready * outside), 0, 0.08)
         approach = (

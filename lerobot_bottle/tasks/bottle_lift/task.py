@@ -6,6 +6,7 @@ import numpy as np
 from lerobot_bottle.robots.so101 import SO101
 from lerobot_bottle.sim.contacts import add_depth_sensor, add_force_sensor, every_substep, opposed
 from lerobot_bottle.sim.model import ModelFields, robot_spec
+from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.sim.randomization import Draw
 from lerobot_bottle.tasks.bottle import Bottle, add_bottle, shape_bottle
 from lerobot_bottle.tasks.bottle_lift import HOME, BottleLiftOptions
@@ -14,6 +15,8 @@ from lerobot_bottle.tasks.table import add_table, harden_contacts
 from lerobot_bottle.tasks.task import Task
 
 _WORKSPACE_RADIUS_M = 0.6
+_ASTRAY_SHARE = 0.3
+_LOW_MISS, _HIGH_MISS = (-40, 68, -15), (-35, 20, 10)  # shoulder_lift, elbow_flex and wrist_flex in degrees
 _JAWS = ("fixed_jaw", "moving_jaw")
 _DEPTHS = {"arm_table": ("base", "world"), "arm_arm": ("base", "base"), "anywhere": ()}
 
@@ -54,14 +57,25 @@ class BottleLift(Task):
             )
 
     def shape_scene(self, fields: ModelFields, draw: Draw) -> None:
-        shape_bottle(fields, *(draw[f"bottle_{name}"][:, 0] for name in ("radius_m", "height_m", "mass_kg", "friction")))
+        shape_bottle(
+            fields, *(draw[f"bottle_{name}"][:, 0] for name in ("radius_m", "height_m", "mass_kg", "friction"))
+        )
 
     def start(self, worlds: np.ndarray, draw: Draw) -> None:
         bearing = np.radians(draw["bottle_bearing_deg"])
         self._start_xy[worlds] = draw["bottle_distance_m"] * np.hstack([np.cos(bearing), np.sin(bearing)])
         self.bottle.stand(worlds, self._start_xy[worlds])
-        self.arm.place(worlds, SO101.to_rad(np.array(HOME)) + np.radians(draw["arm_start_deg"]))
+        pose = self._astray(self.seeds[worlds], draw) if self.options.disturbances else np.array(HOME)
+        self.arm.place(worlds, SO101.to_rad(pose) + np.radians(draw["arm_start_deg"]))
         self._judge.reset(worlds)
+
+    def _astray(self, seeds: np.ndarray, draw: Draw) -> np.ndarray:
+        """The home pose, or for some seeds a pose that a miss leaves the arm in: off to one side and empty-handed."""
+        chance, pan, height, closed = uniform(seeds, "astray", 4).T
+        flex = np.array(_LOW_MISS) + height[:, None] * np.subtract(_HIGH_MISS, _LOW_MISS)
+        pan_deg = 30 * (pan - 0.5) - draw["bottle_bearing_deg"][:, 0]
+        pose = np.column_stack([pan_deg, flex, np.full(len(seeds), HOME[4]), np.maximum(0, 130 * closed - 65)])
+        return np.where(chance[:, None] < _ASTRAY_SHARE, pose, HOME)
 
     def bad_start(self) -> np.ndarray:
         return self._depth_now < -1e-6
@@ -71,7 +85,7 @@ class BottleLift(Task):
 
     def shove_reach(self) -> np.ndarray:
         # Prising the jaws open in mid-air would only drop the bottle, and nothing recovers from that.
-        return np.where(self.held()[:, None], [1.0, 0.9, 0.9, 0.9, 0.9, 0.0], [1.5, 1.0, 1.1, 1.3, 1.3, 3.0])
+        return np.where(self.held()[:, None], [1.0, 0.9, 0.9, 0.9, 0.9, 0.0], [1.8, 1.0, 1.1, 1.3, 1.3, 2.5])
 
     def judge(self, stepped: np.ndarray) -> np.ndarray:
         clearance_m, tilt_deg = self.bottle.clearance_and_tilt()
