@@ -156,7 +156,7 @@ def test_the_prefix_shortens_only_in_the_world_whose_gripper_moves():
         chunk[1, :, 5] = 5 * torch.arange(16)
         return chunk
 
-    planned_on = played(stamped, 10, worlds=2, execution="adaptive")[:, :, 0]
+    planned_on = played(stamped, 10, worlds=2, execution="adaptive", n_action_steps=8)[:, :, 0]
     assert planned_on.tolist() == [[0] * 8 + [8] * 2, [0] * 4 + [4] * 4 + [8] * 2]
 
 

@@ -49,7 +49,7 @@ def test_the_expert_lifts_only_once_it_holds_the_bottle():
         state = episode.environment_state
         grasp = state[:, column("held")].argmax()
         tool_height = state[:, column("tool_position.z")]
-        assert tool_height[grasp] < tool_height[:grasp].min() + 0.01
+        assert grasp > 0 and tool_height[grasp - 10 : grasp + 1].max() < 0.08 < 0.2 < tool_height[-1]
 
 
 def test_the_expert_tries_again_after_closing_on_nothing():

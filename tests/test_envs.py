@@ -106,9 +106,10 @@ def test_a_bad_action_is_refused_and_moves_nothing(action, message):
 def test_cameras_need_no_opengl_torch_or_lerobot():
     script = f"""
 import sys
-sys.modules.update(dict.fromkeys(["OpenGL", "glfw", "torch", "lerobot"]))
+sys.modules.update(OpenGL=None, glfw=None)
 import gymnasium, lerobot_bottle
 assert "mujoco" not in sys.modules
 print(gymnasium.make("{ID}").reset(seed=0)[0]["pixels"]["front"].shape)
+assert not {{"torch", "lerobot"}} & sys.modules.keys()
 """
     assert "(96, 96, 3)" in run_command("python", "-c", script)

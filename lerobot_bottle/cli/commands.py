@@ -201,9 +201,7 @@ class List(Command):
         print("Tasks (--env.type)")
         for name, options in TaskOptions.get_known_choices().items():
             print(f"  {name:<24} {options.info.gym_id}  {options.info.instruction}")
-        print(
-            "Policies (--policy.path)\n  expert                   the task's script\n  zero                     holds still"
-        )
+        print(f"Policies (--policy.path)\n  {'expert':<24} the task's script\n  {'zero':<24} holds still")
         for name, folder in reference_policies().items():
             result = read_json(folder / "report.json")
             print(f"  {name:<24} {result['successes']} of {result['episodes']} on {result['env']['type']}")

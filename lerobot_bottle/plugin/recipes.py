@@ -12,7 +12,7 @@ _RECIPES: dict[str, dict[str, Any]] = {
         "env": {"demonstrations": 3000, "observation_height": 64, "observation_width": 64},
     },
     "act": {
-        "steps": 4000,
+        "steps": 3000,
         "batch_size": 32,
         "save_freq": 1000,
         "env": {
@@ -23,16 +23,16 @@ _RECIPES: dict[str, dict[str, Any]] = {
         },
         "policy": {
             "chunk_size": 16,
-            "n_action_steps": 8,
+            "n_action_steps": 12,
             "dim_model": 128,
             "n_heads": 4,
             "dim_feedforward": 256,
-            "n_encoder_layers": 1,
+            "n_encoder_layers": 2,
             "pre_norm": True,
             "use_vae": False,
             "dropout": 0.0,
             "optimizer_lr": 1e-3,
-            "optimizer_lr_backbone": 1e-4,
+            "optimizer_lr_backbone": 2e-4,
             "optimizer_fused": True,
         },
     },

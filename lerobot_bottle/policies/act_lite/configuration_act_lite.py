@@ -32,7 +32,7 @@ class ActLiteConfig(PreTrainedConfig):
     # prefix: run `n_action_steps` of each chunk. ensemble: predict on every step and average the chunks.
     # adaptive: as prefix, but run `n_action_steps_moving` when the gripper is about to move.
     execution: str = "prefix"
-    n_action_steps: int = 8
+    n_action_steps: int = 12
     n_action_steps_moving: int = 4
     # The gripper moves when its targets in the prefix span more than this, in its own units.
     gripper_motion: float = 10.0

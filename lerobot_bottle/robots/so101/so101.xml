@@ -3,7 +3,7 @@
 <mujoco model="so101">
   <default>
     <joint type="hinge" axis="0 0 1" armature="0.028"/>
-    <geom type="box"/>
+    <geom type="box" density="0"/>
     <!-- Drawn only. -->
     <default class="print"><geom group="2" contype="0" conaffinity="0" material="robot"/></default>
     <default class="servo"><geom group="2" contype="0" conaffinity="0" rgba="0.1 0.1 0.11 1"/></default>
@@ -70,8 +70,8 @@
                 <!-- The jaws' inner faces are stepped, as the maker's are. -->
                 <body name="fixed_jaw">
                   <geom class="hull" pos="-0.0224 0 -0.052" size="0.0091 0.0104 0.014"/>
-                  <geom class="hull" pos="-0.0174 0 -0.078" size="0.0058 0.0078 0.012"/>
-                  <geom class="hull" name="fixed_tip" pos="-0.0114 0 -0.0982" size="0.0035 0.005 0.0062"/>
+                  <geom class="hull" pos="-0.0174 0 -0.08" size="0.0058 0.0078 0.014"/>
+                  <geom class="hull" name="fixed_tip" pos="-0.0114 0 -0.0994" size="0.0035 0.005 0.005"/>
                 </body>
                 <body name="moving_jaw" pos="0.0202 0.0188 -0.0234" xyaxes="1 0 0 0 0 1">
                   <joint name="gripper"/>
@@ -80,8 +80,8 @@
                   <geom class="print" pos="-0.0012 -0.042 0.0189" size="0.0071 0.02 0.0085"/>
                   <geom class="print" pos="-0.0065 -0.0715 0.0189" size="0.004 0.0105 0.0055" euler="0 0 -12"/>
                   <geom class="hull" pos="-0.0012 -0.038 0.0189" size="0.0071 0.024 0.0085"/>
-                  <geom class="hull" pos="-0.0053 -0.067 0.0189" size="0.005 0.005 0.0065"/>
-                  <geom class="hull" name="moving_tip" pos="-0.0088 -0.077 0.0189" size="0.0035 0.005 0.0045"/>
+                  <geom class="hull" pos="-0.0053 -0.0676 0.0189" size="0.005 0.0056 0.0065"/>
+                  <geom class="hull" name="moving_tip" pos="-0.0088 -0.0776 0.0189" size="0.0035 0.0044 0.0045"/>
                 </body>
               </body>
             </body>

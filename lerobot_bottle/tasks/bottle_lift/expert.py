@@ -19,7 +19,7 @@ _STYLE = {
     "lead_rad": (0.13, 0.17),  # Sets the speed.
     "arc_m": (0.02, 0.045),  # How far above the grasp the approach begins.
     "grasp_height_m": (0.058, 0.066),
-    "depth_m": (0.018, 0.024),  # From the tool point back to the bottle's axis.
+    "depth_m": (0.018, 0.026),  # From the tool point back to the bottle's axis.
     "pitch_rad": (0.04, 0.09),
     "opening_rad": (0.95, 1.1),
     "lift_m": (0.235, 0.245),
@@ -92,7 +92,7 @@ class BottleLiftExpert:
         lead[:, 0] = np.clip(lead[:, 0], -1.3 * style["lead_rad"], 1.3 * style["lead_rad"])
         lead[:, 1:] /= np.maximum(1, np.abs(lead[:, 1:-1]).max(axis=1) / style["lead_rad"])[:, None]
         opening = np.clip(_GAIN * (style["opening_rad"] - joint_rad[:, -1]), -0.25, 0.25)
-        lead[:, -1] = np.where(self.phase == APPROACH, opening, -0.18)
+        lead[:, -1] = np.where(self.phase == APPROACH, opening, -0.25)
         self._lead_rad += _SMOOTHING * (lead - self._lead_rad)
         target = task.arm.as_read(joint_rad + self._lead_rad + self._gravity_nm / np.maximum(task.arm.kp, 1e-6))
         return np.clip(target, *SO101.limits).astype(np.float32)
