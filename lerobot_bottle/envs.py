@@ -129,7 +129,6 @@ class TaskEnv(gym.Env):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self._batch.reset(seed=seed)
-        self.np_random = self._batch.np_random
         super().reset(seed=seed)
         return next(iterate(self._batch.observation_space, observation)), _first(info)
 

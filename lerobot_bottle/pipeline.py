@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from lerobot_bottle import contract
+from lerobot_bottle.data import COUNTS
 from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.evaluation import report
 from lerobot_bottle.files import read_json, resumable, write_json
@@ -53,7 +54,7 @@ def run(job: Job, output_dir: Path) -> None:
     began, out = time.monotonic(), output_dir.expanduser()
     bundle = out / "policy"
     record = {"format_version": FORMAT_VERSION, **vars(job), "env": job.env.record()}
-    if (out / "run.json").is_file() and not any(out.glob("*/*/meta/info.json")) and not (out / "train").exists():
+    if (out / "run.json").is_file() and {path.name for path in out.iterdir()} <= {"run.json", ".lock"}:
         (out / "run.json").unlink()  # That attempt made nothing, so it need not bind this one to its flags.
     with resumable(out, "run.json", record, "--output_dir"):
         if not bundle.is_dir():
@@ -64,8 +65,8 @@ def run(job: Job, output_dir: Path) -> None:
             _announce("3/4 Testing it, once")
             checkpoint = out / selection["chosen"]
             result = _evaluate(job, checkpoint, TEST_SEEDS[: job.test_episodes], "Testing")
-            (data,) = (path.parent.parent for path in out.glob("demonstrations/*/meta/collection.json"))
-            training = {"demonstrations": read_json(data / "meta/collection.json"), "selection": selection}
+            counts = read_json(_demonstrations(out, checkpoint) / COUNTS)
+            training = {"demonstrations": counts, "selection": selection}
             write_bundle(checkpoint, {**result, "training": training}, bundle)
         result = read_json(bundle / report.FILE)
         if not (out / "video.mp4").is_file():
@@ -88,15 +89,18 @@ def _checkpoints(out: Path) -> list[Path]:
     return [path / "pretrained_model" for path in steps if path.name <= last.resolve().name]
 
 
+def _demonstrations(out: Path, checkpoint: Path) -> Path:
+    """The data that a checkpoint was trained on, wherever the run has been moved since."""
+    return out / "demonstrations" / Path(read_json(checkpoint / "train_config.json")["dataset"]["root"]).name
+
+
 def _train(job: Job, out: Path) -> None:
     flags = {**job.train_flags, "--env.cache_dir": out / "demonstrations", "--trackio.enable": False}
     if done := _checkpoints(out):
         config = done[-1] / "train_config.json"
-        saved = read_json(config)
-        if int(done[-1].parent.name) >= saved["steps"]:
+        if int(done[-1].parent.name) >= read_json(config)["steps"]:
             return
-        data = out / "demonstrations" / Path(saved["dataset"]["root"]).name  # The run may have been moved.
-        flags = {"--config_path": config, "--resume": True, "--dataset.root": data}
+        flags = {"--config_path": config, "--resume": True, "--dataset.root": _demonstrations(out, done[-1])}
     else:
         shutil.rmtree(out / "train", ignore_errors=True)  # At most half a checkpoint, which LeRobot would stop at.
     flags["--output_dir"] = out / "train"

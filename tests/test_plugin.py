@@ -56,6 +56,14 @@ def test_a_named_repo_is_still_pushed_to(parse):
     assert parse("--policy.type=act_lite", "--env.type=bottle_lift", "--policy.repo_id=me/x")[0].policy.push_to_hub
 
 
+def test_fine_tuning_never_pushes_to_the_repo_that_the_policy_came_from(parse, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"type": "act", "push_to_hub": True, "repo_id": "them/theirs"}))
+    sys.argv.append(f"--policy.path={tmp_path}")
+    config, _ = parse("--env.type=bottle_lift", "--dataset.repo_id=me/x")
+    config.validate()
+    assert config.policy.repo_id == "them/theirs" and not config.policy.push_to_hub
+
+
 def test_with_the_users_dataset_act_keeps_lerobots_settings(parse):
     config, done = parse("--policy.type=act", "--env.type=bottle_lift", "--dataset.repo_id=me/x")
     assert config.policy == type(config.policy)(push_to_hub=False) and (config.steps, config.batch_size) == (100_000, 8)
@@ -124,7 +132,7 @@ def test_both_commands_agree_on_act(act, tmp_path):
 
 
 def test_both_commands_agree_on_the_reference_policy(tmp_path):
-    trials = both_evaluations("policies/bottle_lift_act_lite", tmp_path, 10)
+    trials = both_evaluations("bottle_lift_act_lite", tmp_path, 10)
     assert sum(trial["outcome"] == "success" for trial in trials) >= 8
 
 
@@ -155,7 +163,7 @@ def test_fine_tuning_on_a_collected_dataset_writes_a_new_contract(tmp_path):
     size = ["--env.observation_height=30", "--env.observation_width=40"]
     main(["collect", "--env.type=bottle_lift", "--episodes=1", "--env.servo=12v", *size, *data])
     flags = [
-        "--policy.path=policies/bottle_lift_act_lite",
+        "--policy.path=bottle_lift_act_lite",
         "--steps=2",
         "--num_workers=0",
         f"--output_dir={tmp_path}/run",

@@ -5,3 +5,6 @@ CACHE_FORMAT = "lerobot_bottle_cache"
 
 ACTION_OFFSET = "action_offset"
 """An extra key in our datasets' statistics: a target half a chunk ahead, less the present state."""
+
+COUNTS = "meta/collection.json"
+"""In our datasets: how many episodes were attempted, and how many kept."""

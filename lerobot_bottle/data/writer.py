@@ -26,14 +26,13 @@ from lerobot.datasets.utils import (
 )
 from lerobot.utils.constants import ACTION, DEFAULT_FEATURES, OBS_ENV_STATE, OBS_STATE
 
-from lerobot_bottle.data import ACTION_OFFSET
+from lerobot_bottle.data import ACTION_OFFSET, COUNTS
 from lerobot_bottle.data.images import Images
 from lerobot_bottle.data.stats import Stats, feature_stats
 from lerobot_bottle.files import atomic, write_json
 from lerobot_bottle.rollout import Episode
 from lerobot_bottle.tasks.options import TaskOptions
 
-COUNTS = "meta/collection.json"
 DISTURBED = "disturbed"
 
 _OFFSET_STEPS = 8

@@ -15,8 +15,8 @@ from lerobot.utils.device_utils import auto_select_torch_device
 from lerobot_bottle import contract
 from lerobot_bottle.errors import UserError, require_between
 from lerobot_bottle.files import read_json
-from lerobot_bottle.plugin.recipes import FRAME_STRIDE, POLICY_TYPES, recipe
-from lerobot_bottle.policies.checkpoint import locate
+from lerobot_bottle.plugin.recipes import CHECKPOINTS, FRAME_STRIDE, POLICY_TYPES, recipe
+from lerobot_bottle.policies.checkpoint import find_local, locate
 from lerobot_bottle.tasks import TaskOptions
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
 
@@ -51,12 +51,33 @@ def has_our_env(flags: Flags) -> bool:
 
 def has_our_policy(flags: Flags) -> bool:
     path = parser.get_path_arg("policy")
-    return _get(flags, "policy", "type") == "act_lite" or bool(path and (Path(path) / contract.FILE).is_file())
+    folder = find_local(str(path)) if path else None
+    return _get(flags, "policy", "type") == "act_lite" or bool(folder and (folder / contract.FILE).is_file())
+
+
+def resolve_policy_path() -> None:
+    """Let LeRobot's --policy.path take the names that ours does. It reads that flag straight from `sys.argv`."""
+    path = parser.get_path_arg("policy")
+    if path and (folder := find_local(str(path))):
+        sys.argv[:] = [f"--policy.path={folder}" if arg == f"--policy.path={path}" else arg for arg in sys.argv]
 
 
 def _pretrained() -> Path | None:
     path = parser.get_path_arg("policy")
-    return locate(str(path)) if path else None
+    return locate(str(path), parser.get_pretrained_revision("policy")) if path else None
+
+
+def _forbid_unasked_uploads(flags: Flags) -> None:
+    """LeRobot pushes by default, and a pretrained policy brings along the repo that it was last pushed to."""
+    fill(flags, {"trackio": {"push_to_hub": bool(_get(flags, "trackio", "space_id"))}})
+    if flags.get("policy"):
+        fill(flags, {"policy": {"push_to_hub": bool(flags["policy"].get("repo_id"))}})
+    elif parser.get_path_arg("policy"):
+        overrides = parser.get_yaml_overrides("policy") + (parser.get_cli_overrides("policy") or [])
+        given = {override.partition("=")[0] for override in overrides}
+        if "--push_to_hub" not in given:
+            sys.argv.append(f"--policy.push_to_hub={json.dumps('--repo_id' in given)}")
+            _say(f"using {sys.argv[-1]}")
 
 
 def _pretrained_contract() -> contract.Contract | None:
@@ -73,9 +94,7 @@ def fill_eval(flags: Flags) -> contract.Contract | None:
 
 def fill_train(flags: Flags) -> bool:
     """Returns whether the demonstrations are to be generated, which `generate` then does."""
-    fill(flags, {"trackio": {"push_to_hub": bool(_get(flags, "trackio", "space_id"))}})
-    if flags.get("policy"):
-        fill(flags, {"policy": {"push_to_hub": bool(flags["policy"].get("repo_id"))}})
+    _forbid_unasked_uploads(flags)
     if not has_our_env(flags):
         return False
     flags["env"]["validation_only"] = True
@@ -103,6 +122,7 @@ def fill_train(flags: Flags) -> bool:
             flags, {"policy": {"n_action_steps": min(int(policy["chunk_size"]), settings["policy"]["n_action_steps"])}}
         )
     fill(flags, {**settings, "dataset": {"repo_id": GENERATED_REPO_ID}})
+    fill(flags, {"save_freq": max(1, int(flags["steps"]) // CHECKPOINTS)})
     return True
 
 

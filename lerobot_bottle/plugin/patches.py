@@ -40,6 +40,7 @@ def _decode_train(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()) 
         return decode_dataclass(cls, flags, path)
     flags = deepcopy(flags)
     with _short_errors():
+        defaults.resolve_policy_path()
         generated = defaults.fill_train(flags)
         config = decode_dataclass(cls, flags, path)
         if generated:
@@ -54,6 +55,7 @@ def _decode_eval(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()) -
         return decode_dataclass(cls, flags, path)
     flags = deepcopy(flags)
     with _short_errors():
+        defaults.resolve_policy_path()
         agreed = defaults.fill_eval(flags)
         config = decode_dataclass(cls, flags, path)
         if agreed:

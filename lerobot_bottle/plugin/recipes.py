@@ -3,18 +3,17 @@
 from typing import Any
 
 FRAME_STRIDE = 5
+CHECKPOINTS = 8
 
 _RECIPES: dict[str, dict[str, Any]] = {
     "act_lite": {
-        "steps": 8000,
+        "steps": 5600,
         "batch_size": 64,
-        "save_freq": 1000,
         "env": {"demonstrations": 3000, "observation_height": 64, "observation_width": 64},
     },
     "act": {
         "steps": 3000,
         "batch_size": 32,
-        "save_freq": 1000,
         "env": {
             "demonstrations": 3000,
             "observation_height": 64,
@@ -44,5 +43,5 @@ def recipe(policy_type: str, device: str) -> dict[str, Any]:
     """On a CPU, as much training as fits the promised time. On an accelerator, the same network for longer."""
     settings = {**_RECIPES[policy_type], "num_workers": 0, "env_eval_freq": 0}
     if device != "cpu":
-        settings |= {"steps": 3 * settings["steps"], "save_freq": 3 * settings["save_freq"], "batch_size": 64}
+        settings |= {"steps": 3 * settings["steps"], "batch_size": 64}
     return settings

@@ -11,25 +11,29 @@ def reference_policies() -> dict[str, Path]:
     return {path.parent.name: path.parent for path in sorted(shipped("policies").glob(f"*/{contract.FILE}"))}
 
 
-def locate(name: str) -> Path:
-    """The folder with the policy's `config.json`, downloaded if need be."""
+def find_local(name: str) -> Path | None:
+    """The folder with the policy's `config.json`, if it is on this machine."""
     given = Path(name).expanduser()
     # A run of ours, a run of LeRobot's and one of its checkpoints each hold a policy further down.
     for inside in (".", "policy", "pretrained_model", "checkpoints/last/pretrained_model"):
         if (given / inside / "config.json").is_file():
             return given / inside
-    references = reference_policies()
-    if name in references:
-        return references[name]
+    return reference_policies().get(name)
+
+
+def locate(name: str, revision: str | None = None) -> Path:
+    """As `find_local`, but a Hub repo is downloaded, and anything else refused."""
+    if folder := find_local(name):
+        return folder
     reason = ""
-    if name.count("/") == 1 and not given.parent.exists():
+    if name.count("/") == 1 and not Path(name).expanduser().parent.exists():
         from huggingface_hub import snapshot_download
 
         try:
-            return Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"]))
+            return Path(snapshot_download(name, revision=revision, allow_patterns=["*.json", "*.safetensors"]))
         except (OSError, ValueError) as error:
             reason = f" The Hub said: {str(error).splitlines()[0]}"
-    valid = ", ".join(["expert", "zero", *references])
+    valid = ", ".join(["expert", "zero", *reference_policies()])
     raise UserError(f"No policy at {name!r}. Valid: {valid}, a checkpoint's folder or a Hub repo id.{reason}")
 
 

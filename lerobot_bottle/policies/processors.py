@@ -79,11 +79,26 @@ def with_contract(processors: Processors, config: PreTrainedConfig) -> Processor
 def load_processors(
     config: PreTrainedConfig, pretrained_path: str, dataset_stats: Any, dataset_meta: Any, **kwargs: Any
 ) -> Processors:
-    """Load a checkpoint's processors. Fine-tuning gets a new contract, and keeps the scales that the weights expect."""
-    for overrides in (kwargs["preprocessor_overrides"], kwargs["postprocessor_overrides"]):
-        for step in (overrides or {}).values():
-            step.pop("stats", None)
-    return with_contract(load_pretrained_policy_processors(pretrained_path, **kwargs), config)
+    """Load a checkpoint's processors, with a new contract if it is being fine-tuned.
+
+    LeRobot would swap in the new dataset's statistics, which are of absolute actions. Offsets keep their own.
+    """
+    saved = load_pretrained_policy_processors(
+        pretrained_path,
+        revision=kwargs["revision"],
+        preprocessor_overrides={"device_processor": {"device": "cpu"}},
+        trust_remote_code=config.trust_remote_code,
+    )
+    if _has_relative_step(saved[0]):
+        for overrides in (kwargs["preprocessor_overrides"], kwargs["postprocessor_overrides"]):
+            for step in (overrides or {}).values():
+                step.pop("stats", None)
+    loaded = load_pretrained_policy_processors(pretrained_path, trust_remote_code=config.trust_remote_code, **kwargs)
+    return with_contract(loaded, config)
+
+
+def _has_relative_step(pre: PolicyProcessorPipeline) -> bool:
+    return any(isinstance(step, RelativeActionsProcessorStep) for step in pre.steps)
 
 
 def _describe_dataset(meta: Any) -> dict[str, Any]:
@@ -115,12 +130,11 @@ def _input_facts(config: PreTrainedConfig) -> dict[str, dict[str, Any]]:
 
 def _policy_facts(config: PreTrainedConfig, pre: PolicyProcessorPipeline) -> dict[str, Any]:
     ensembles = getattr(config, "temporal_ensemble_coeff", None) is not None
-    relative_step = any(isinstance(step, RelativeActionsProcessorStep) for step in pre.steps)
     return {
         "type": config.type,
         "state_history": getattr(config, "state_history", config.n_obs_steps),
         "chunk_size": config.chunk_size,
         "execution": getattr(config, "execution", "ensemble" if ensembles else "prefix"),
         "n_action_steps": config.n_action_steps,
-        "learns_offsets": getattr(config, "relative_actions", relative_step),
+        "learns_offsets": getattr(config, "relative_actions", _has_relative_step(pre)),
     }

@@ -16,7 +16,7 @@ from lerobot_bottle.sim.model import ModelFields, kinematic_model
 from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.sim.randomization import Draw, Randomization
 
-wp.config.log_level = wp.LOG_WARNING
+wp.config.log_level = wp.LOG_ERROR
 
 _RAYS_PER_PASS = 300_000
 _POSES = ("geom_xpos", "geom_xmat", "cam_xpos", "cam_xmat", "light_xpos", "light_xdir")
