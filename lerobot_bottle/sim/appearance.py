@@ -2,7 +2,7 @@
 
 import mujoco
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, zoom
 from scipy.spatial.transform import Rotation
 
 from lerobot_bottle.sim.model import ModelFields
@@ -24,10 +24,15 @@ def _patterns() -> list[np.ndarray]:
 
 def add_textures(spec: mujoco.MjSpec) -> None:
     for index, pattern in enumerate(_patterns()):
+        smooth = zoom(pattern.astype(float), 2, order=1, mode="grid-wrap", grid_mode=True)
         texture = spec.add_texture(
-            name=f"pattern{index}", type=mujoco.mjtTexture.mjTEXTURE_2D, width=_TEXELS, height=_TEXELS, nchannel=3
+            name=f"pattern{index}",
+            type=mujoco.mjtTexture.mjTEXTURE_2D,
+            width=len(smooth),
+            height=len(smooth),
+            nchannel=4,
         )
-        texture.data = np.repeat(255 * (0.7 + 0.3 * pattern), 3).astype(np.uint8).tobytes()
+        texture.data = np.repeat(255 * (0.7 + 0.3 * smooth), 4).astype(np.uint8).tobytes()
 
 
 def randomize(fields: ModelFields, draw: Draw) -> None:

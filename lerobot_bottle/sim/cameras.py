@@ -16,7 +16,7 @@ from lerobot_bottle.sim.model import ModelFields, kinematic_model
 from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.sim.randomization import Draw, Randomization
 
-wp.config.log_level = wp.LOG_ERROR
+wp.config.log_level = wp.LOG_WARNING
 
 _RAYS_PER_PASS = 300_000
 _POSES = ("geom_xpos", "geom_xmat", "cam_xpos", "cam_xmat", "light_xpos", "light_xdir")
@@ -58,11 +58,15 @@ class _Tracer:
             render_rgb=True,
             render_depth=False,
             use_shadows=shadows,
-            use_precomputed_rays=False,  # Each world has its own field of view.
             enable_backface_culling=False,  # The backdrop is seen from inside.
             enable_specular=False,
             enable_emission=False,
         )
+        # Filtering textures would take a fifth of a frame's time on a CPU, and ours are smooth already.
+        self._textures = [
+            wp.Texture2D(model.tex(index).data, filter_mode=wp.TextureFilterMode.CLOSEST) for index in range(model.ntex)
+        ]
+        self._context.textures = wp.array(self._textures, dtype=wp.Texture2D)
 
     def _model_field(self, name: str) -> np.ndarray:
         """A writable view of a field of the ray tracer's model, with a row per world."""
@@ -78,13 +82,16 @@ class _Tracer:
         for name, values in fields.items():
             if name.endswith(("_pos", "_quat")):
                 self._poser.expand(name)[:count] = values
-            elif name.startswith(("geom_size", "mat_", "light_", "cam_")):
+            elif name.startswith(("geom_size", "mat_", "light_")):
                 self._model_field(name)[:count] = values
         self._poser.bind("qpos")[:count] = qpos
         self._poser.forward(np.arange(count))
         for name, values in self._poses.items():
             target = getattr(self._data, name).numpy()
             target[:count] = values[:count].reshape(count, *target.shape[1:])
+        # All worlds share one precomputed set of rays. Stretching a camera's x and y axes widens its view.
+        stretch = np.tan(np.radians(fields["cam_fovy"]) / 2) / np.tan(np.radians(fields.model.cam_fovy) / 2)
+        self._data.cam_xmat.numpy()[:count, :, :, :2] *= stretch[:, :, None, None]
         data = copy.copy(self._data)
         data.nworld = count
         mjw.refit_bvh(self._model, data, self._context)
