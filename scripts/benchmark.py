@@ -56,6 +56,7 @@ def measure(case: str, seconds: float) -> float:
         env.step(actions[steps % len(actions)])
         steps += 1
     metadata = env.envs[0].metadata if hasattr(env, "envs") else env.metadata
+    env.close()
     return steps * env.num_envs / metadata["render_fps"] / used
 
 

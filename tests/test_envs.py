@@ -1,4 +1,4 @@
-import os
+import struct
 
 import gymnasium as gym
 import numpy as np
@@ -65,14 +65,37 @@ def test_the_wrist_camera_is_never_inside_its_mount():
     assert np.ptp(task.images()["wrist"], axis=(1, 2)).max(axis=1).min() > 15
 
 
-@pytest.mark.skipif("MENAGERIE_ROOT" not in os.environ, reason="needs a local copy of MuJoCo Menagerie")
-def test_meshes_and_shadows_change_the_picture_a_little():
-    plain, meshes, shadows = (
-        gym.make(ID, randomization="none", **options).reset(seed=0)[0]["pixels"]["front"].astype(int)
-        for options in ({}, {"meshes": True}, {"shadows": True})
+def nominal_view(**options):
+    seen = gym.make(ID, randomization="none", **options).reset(seed=0)[0]
+    return seen["pixels"]["front"].astype(int)
+
+
+def test_shadows_darken_a_part_of_the_picture():
+    change = nominal_view(shadows=True) - nominal_view()
+    assert change.max() <= 0 and 0.002 < (change.min(axis=-1) < -20).mean() < 0.2
+
+
+def test_meshes_come_from_menagerie_and_replace_the_boxes(tmp_path, monkeypatch):
+    """A Menagerie of our own, whose whole arm is one black tetrahedron on the gripper."""
+    monkeypatch.setenv("MENAGERIE_ROOT", str(tmp_path))
+    with pytest.raises(UserError, match="MENAGERIE_ROOT"):
+        nominal_view(meshes=True)
+    folder = tmp_path / "robotstudio_so101"
+    folder.mkdir()
+    corners = np.vstack([np.zeros(3), 0.1 * np.eye(3)])
+    faces = corners[[[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]]]
+    triangles = [struct.pack("<12x9f2x", *face.ravel()) for face in faces]
+    (folder / "part.stl").write_bytes(b"".join([struct.pack("<80xI", 4), *triangles]))
+    (folder / "so101.xml").write_text(
+        '<mujoco><asset><mesh name="part" file="part.stl"/><material name="black" rgba="0 0 0 1"/></asset><worldbody>'
+        '<body name="gripper"><geom type="mesh" mesh="part" material="black" group="2"/></body></worldbody></mujoco>'
     )
-    for other in (meshes, shadows):
-        assert 0.002 < (np.abs(other - plain).max(axis=-1) > 20).mean() < 0.1
+
+    def yellow(view):
+        return (view[..., 0] > 3 * view[..., 2] + 20) & (view[..., 1] > 3 * view[..., 2] + 20)
+
+    boxes, meshes = nominal_view(), nominal_view(meshes=True)
+    assert yellow(boxes).sum() > 50 and not yellow(meshes).any() and (meshes.max(axis=-1) < 10).sum() > 20
 
 
 @pytest.mark.parametrize(
