@@ -20,6 +20,7 @@ _FRAMES_AT_ONCE = 32
 @contextmanager
 def mp4_writer(path: Path, fps: int, height: int, width: int, keyframe_every: int) -> Iterator["Mp4Writer"]:
     """An H.264 file, which appears at `path` when it is whole."""
+    av.logging.set_level(None)  # LeRobot turns FFmpeg's log on, where the encoder prints 15 lines a file.
     with atomic(path) as partial, av.open(str(partial), "w", format="mp4") as container:
         settings = {"crf": "20", "preset": "veryfast", "g": str(keyframe_every), "bf": "0"}
         stream = container.add_stream("libx264", rate=fps, options=settings)

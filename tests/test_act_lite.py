@@ -39,7 +39,7 @@ def observation(count=2, size=(32, 32)):
     "settings",
     [
         {},
-        {"use_vae": True, "n_encoder_layers": 1, "chunk_size": 10},
+        {"use_vae": True, "n_encoder_layers": 1, "chunk_size": 14},
         {"state_history": 4, "relative_actions": False, "augment_shift": 1},
         {"backbone": "resnet18"},
     ],
@@ -96,7 +96,7 @@ def test_a_disc_stays_a_centred_disc_in_a_frame_of_any_size(rows, columns, size)
     for profile in (fitted.sum(0), fitted.sum(1)):
         place, weight = torch.arange(len(profile)) - (len(profile) - 1) / 2, profile / profile.sum()
         assert abs(place @ weight) < 0.7
-        spreads.append((place.square() @ weight).sqrt())
+        spreads.append((place.square() @ weight).sqrt().item())
     assert spreads[0] == pytest.approx(spreads[1], rel=0.06)
 
 

@@ -70,7 +70,7 @@ class ActLiteConfig(PreTrainedConfig):
             require_between(name, getattr(self, name), 1, 1000)
         for name in ("image_height", "image_width"):
             require_between(name, getattr(self, name), 16, 2048)
-        require_between("n_action_steps", self.n_action_steps, 1, self.chunk_size)
+        require_between("n_action_steps, which is a part of chunk_size,", self.n_action_steps, 1, self.chunk_size)
         if self.execution == "adaptive":
             require_between("n_action_steps_moving", self.n_action_steps_moving, 1, self.n_action_steps)
         if self.dim_model % self.n_heads:
