@@ -158,10 +158,14 @@ def test_the_cost_of_an_episode_stays_flat(tmp_path):
     assert (costs["large"] < 1.3 * costs["small"]).all(), costs
 
 
-def test_the_training_cache_serves_true_frames_and_masks_what_follows_a_shove(root, tmp_path):
-    collect(BottleLiftOptions(**SMALL, disturbances=True), tmp_path, 6, frame_stride=5)
+def test_the_training_cache_serves_true_frames_and_masks_what_follows_a_shove(tmp_path):
+    one_look = {"base": "none", "scale": {"bottle_size": 1}}
+    options = BottleLiftOptions(**SMALL, disturbances=True, randomization=one_look)
+    root = tmp_path / "whole"
+    collect(options, root, 6)
+    collect(options, tmp_path / "cache", 6, frame_stride=5)
     deltas = {"action": [i / 30 for i in range(16)], "observation.state": [-2 / 30, -1 / 30, 0]}
-    cache = LeRobotDataset("me/cache", root=tmp_path, delta_timestamps=deltas, episodes=[1, 4])
+    cache = LeRobotDataset("me/cache", root=tmp_path / "cache", delta_timestamps=deltas, episodes=[1, 4])
     whole = LeRobotDataset("me/lift", root=root, delta_timestamps=deltas)
     shoved = pq.read_table(root / "data")["disturbed"].to_numpy()
     samples = {int(item["index"]): item for item in cache.__getitems__(list(range(len(cache))))}

@@ -52,6 +52,12 @@ def test_the_recipe_is_logged_uploads_nothing_and_yields_to_the_user(parse, caps
     assert f"using --policy.dim_model={config.policy.dim_model}" in log and "using --batch_size" not in log
 
 
+def test_demonstrations_are_wide_unless_the_user_chose_a_randomization(parse):
+    flags = ["--policy.type=act_lite", "--env.type=bottle_lift"]
+    assert parse(*flags)[0].env.demonstration_randomization == "wide"
+    assert parse(*flags, "--env.randomization=none")[0].env.demonstration_randomization is None
+
+
 def test_a_named_repo_is_still_pushed_to(parse):
     assert parse("--policy.type=act_lite", "--env.type=bottle_lift", "--policy.repo_id=me/x")[0].policy.push_to_hub
 

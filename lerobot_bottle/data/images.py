@@ -15,6 +15,8 @@ from lerobot_bottle.data import CACHE_FORMAT
 from lerobot_bottle.data.stats import Stats, image_stats, sample_pixels
 from lerobot_bottle.files import atomic
 from lerobot_bottle.rollout import Episode
+from lerobot_bottle.sim.noise import uniform
+from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
 from lerobot_bottle.tasks.task import Task
 from lerobot_bottle.video import mp4_writer, replay
 
@@ -83,7 +85,10 @@ class Videos(Images):
 
 
 class SampledFrames(Images):
-    """One frame in `stride`, fewer while the arm holds still, and none during a shove. `cache.py` reads them."""
+    """One frame in `stride`, fewer while the arm holds still, and none during a shove. `cache.py` reads them.
+
+    Each frame has an appearance of its own, so a network cannot recognise an episode by its colours.
+    """
 
     storage_format = CACHE_FORMAT
 
@@ -109,7 +114,8 @@ class SampledFrames(Images):
         if self._keys:
             seeds = np.repeat([episode.seed for episode in episodes], counts)
             qpos = np.concatenate([episode.qpos[rows] for episode, rows in zip(episodes, steps, strict=True)])
-            frames = self._task.cameras.render(seeds, np.concatenate(steps), qpos)
+            looks = FIRST_TRAINING_SEED + (2**50 * uniform(seeds, "look", step=np.concatenate(steps))[:, 0]).astype(int)
+            frames = self._task.cameras.render(seeds, np.concatenate(steps), qpos, looks)
             arrays |= {key: frames[name] for name, key in self._keys.items()}
         for key, array in arrays.items():
             with atomic(root / FRAMES_PATH.format(key=key, **place)) as partial, partial.open("wb") as file:

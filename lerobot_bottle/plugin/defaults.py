@@ -110,6 +110,8 @@ def fill_train(flags: Flags) -> bool:
             "another type, make a dataset with `lerobot-bottle collect` and name it with --dataset.repo_id."
         )
     settings = recipe(policy_type, policy.get("device") or auto_select_torch_device().type)
+    if "randomization" in flags["env"]:
+        settings["env"].pop("demonstration_randomization", None)
     if folder:
         settings.pop("policy", None)
         if agreed := _pretrained_contract():
@@ -133,7 +135,8 @@ def generate(config: Any) -> None:
     if config.output_dir and config.output_dir.is_dir():  # LeRobot would say so too, but minutes from now.
         raise UserError(f"{config.output_dir} exists and is left as it is. Choose another --output_dir, or --resume.")
     require_between("--seed", config.seed or 0, 0, 2**32 - 1)
-    options = replace(config.env.options, disturbances=True)
+    randomization = config.env.demonstration_randomization or config.env.randomization
+    options = replace(config.env.options, randomization=randomization, disturbances=True)
     first_seed = FIRST_TRAINING_SEED + (config.seed or 0) * _SEEDS_PER_RUN
     job = (config.env.demonstrations, first_seed, FRAME_STRIDE)
     digest = hashlib.sha256(json.dumps([options.record(), options.describe(), job]).encode()).hexdigest()[:12]

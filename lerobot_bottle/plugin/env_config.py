@@ -20,6 +20,8 @@ class TaskEnvConfig(EnvConfig):
 
     # Episodes to generate when `lerobot-train` is given no dataset.
     demonstrations: int | None = None
+    # Their randomisation, if it is not to be --env.randomization.
+    demonstration_randomization: str | None = None
     # Where those are kept; by default under HF_LEROBOT_HOME.
     cache_dir: str | None = None
     # Let stock ACT learn its targets as offsets from the present state.

@@ -1,5 +1,6 @@
 """The settings that `lerobot-train` is given when it generates its own demonstrations, as nested flags."""
 
+from copy import deepcopy
 from typing import Any
 
 FRAME_STRIDE = 5
@@ -7,12 +8,18 @@ CHECKPOINTS = 8
 
 _RECIPES: dict[str, dict[str, Any]] = {
     "act_lite": {
-        "steps": 5600,
+        "steps": 7200,
         "batch_size": 64,
-        "env": {"demonstrations": 3000, "observation_height": 64, "observation_width": 64},
+        "env": {
+            "demonstrations": 3000,
+            # A policy is weakest at the edges of its data, so those lie beyond where it is used.
+            "demonstration_randomization": "wide",
+            "observation_height": 64,
+            "observation_width": 64,
+        },
     },
     "act": {
-        "steps": 3000,
+        "steps": 3200,
         "batch_size": 32,
         "env": {
             "demonstrations": 3000,
@@ -41,7 +48,7 @@ POLICY_TYPES = tuple(_RECIPES)
 
 def recipe(policy_type: str, device: str) -> dict[str, Any]:
     """On a CPU, as much training as fits the promised time. On an accelerator, the same network for longer."""
-    settings = {**_RECIPES[policy_type], "num_workers": 0, "env_eval_freq": 0}
+    settings = {**deepcopy(_RECIPES[policy_type]), "num_workers": 0, "env_eval_freq": 0}
     if device != "cpu":
         settings |= {"steps": 3 * settings["steps"], "batch_size": 64}
     return settings

@@ -130,8 +130,13 @@ class Cameras:
         self._tracers: list[_Tracer] = []
         self._pool = ThreadPoolExecutor(self._threads)
 
-    def render(self, seeds: np.ndarray, control_steps: np.ndarray, qpos: np.ndarray) -> dict[str, np.ndarray]:
-        """RGB frames by camera, each (frames, height, width, 3), for `qpos` shaped (frames, nq)."""
+    def render(
+        self, seeds: np.ndarray, control_steps: np.ndarray, qpos: np.ndarray, looks: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
+        """RGB frames by camera, each (frames, height, width, 3), for `qpos` shaped (frames, nq).
+
+        `looks` are other seeds to take the colours, textures, light and camera settings from.
+        """
         out = np.empty((len(seeds), *self._frame_shape), dtype=np.uint8)
         if not len(seeds):
             return {}
@@ -143,6 +148,8 @@ class Cameras:
             draw = self._randomization.draw(seeds[rows])
             fields = ModelFields(self._model, len(out[rows]))
             self._shape_scene(fields, draw)
+            if looks is not None:
+                draw = self._randomization.draw(looks[rows])
             appearance.randomize(fields, draw)
             noise_seed = uniform(seeds[rows], "image_noise", step=control_steps[rows]) * 2**31
             sensor = [wp.array(draw[name][:, 0], dtype=float) for name in ("image_gain", "image_noise")]

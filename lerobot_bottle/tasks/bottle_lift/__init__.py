@@ -35,7 +35,7 @@ INFO = TaskInfo(
     substeps=4,
     seconds=10,
     cameras={
-        "front": Camera(position=(0.62, 0, 0.42), look_at=(0.29, 0, 0.05), fovy_deg=52),
+        "front": Camera(position=(0.62, 0, 0.42), look_at=(0.29, 0, 0.05), fovy_deg=66),
         "wrist": Camera(position=(0, 0.055, -0.051), look_at=(0, 0, -0.139), fovy_deg=85, body="gripper", up=(0, 1, 0)),
     },
     overview=Camera(position=(0.48, -0.54, 0.33), look_at=(0.21, 0, 0.13), fovy_deg=38),

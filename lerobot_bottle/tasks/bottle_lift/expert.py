@@ -17,7 +17,7 @@ APPROACH, CLOSE, LIFT = range(3)
 # Drawn for each episode.
 _STYLE = {
     "lead_rad": (0.13, 0.17),  # Sets the speed.
-    "arc_m": (0.02, 0.045),  # How far above the grasp the approach begins.
+    "arc_m": (0.008, 0.028),  # How far above the grasp the approach begins.
     "grasp_height_m": (0.058, 0.066),
     "depth_m": (0.018, 0.026),  # From the tool point back to the bottle's axis.
     "pitch_rad": (0.04, 0.09),
@@ -27,6 +27,8 @@ _STYLE = {
 _PAN_AXIS = np.array([0.0388, 0.0])
 _JAW_FACE_M = -0.0037  # The fixed jaw's gripping face, beside the tool point.
 _CLEARANCE_M = (0.018, 0.009, 0.002)  # From that face to the bottle: on the way in, on arrival and when closing.
+# Aiming only this far ahead brings the jaws down early. One sweep of the joints would arc over the bottle's cap.
+_STRIDE_M, _NEAREST_M = 0.035, 0.17
 _CARRY_REACH_M = 0.27
 _MAX_ELBOW_RAD = 1.36  # Folded further, the forearm can meet the shoulder.
 _ROLL = np.array(SO101.joints) == "wrist_roll"
@@ -116,7 +118,7 @@ class BottleLiftExpert:
         # The approach slopes down to the bottle, steeply pitched at first: the wrist cannot be level so near the base.
         early = _ramp(np.maximum(ahead - 0.025, unready * outside), 0, 0.08)
         approach = (
-            reach - unready * (outside + 0.015),
+            np.minimum(reach - unready * (outside + 0.015), np.maximum(slot_reach + _STRIDE_M, _NEAREST_M)),
             bearing + blocked * (slot_bearing - bearing),
             style["grasp_height_m"] + early * style["arc_m"],
             style["pitch_rad"] + early * 0.25,
