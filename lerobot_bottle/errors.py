@@ -17,6 +17,12 @@ def require_between(what: str, value: object, low: float, high: float) -> None:
         raise UserError(f"{what} must be a number from {low:,} to {high:,}, not {value!r}.")
 
 
+def listed(lines: list[str], most: int = 6) -> str:
+    """The first lines as a list inside a message."""
+    shown = [line[:400] for line in lines[:most]] + [f"and {len(lines) - most} more"] * (len(lines) > most)
+    return "".join(f"\n  - {line}" for line in shown) + "\n"
+
+
 def user_cause(error: BaseException | None) -> UserError | None:
     """The `UserError` behind an error, if any: draccus wraps whatever a config raises."""
     while error is not None and not isinstance(error, UserError):

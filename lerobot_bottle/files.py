@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,17 +44,55 @@ def read_json(path: Path) -> Any:
         raise UserError(f"{path} is not valid JSON ({error}). Restore it from its source.") from error
 
 
+def read_versioned(path: Path, supported: int) -> dict[str, Any]:
+    content = read_json(path)
+    found = content.get("format_version") if isinstance(content, dict) else None
+    if found != supported:
+        fix = "Upgrade the plugin" if isinstance(found, int) else "Restore it from its source"
+        raise UserError(f"{path} has format_version {found!r}, and this release reads {supported}. {fix}.")
+    return content
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """All files below, in order, but for hidden ones such as locks and half-written files."""
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    return [path for path in paths if not any(part[0] == "." for part in path.relative_to(folder).parts)]
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def differences(old: Any, new: Any, path: str = "") -> list[str]:
+def differences(old: Any, new: Any, sides: tuple[str, str] = ("there", "here"), path: str = "") -> list[str]:
     """Where two JSON values differ, a line each."""
+    if old == new:
+        return []
+    if all(isinstance(terms, list) and all(isinstance(t, dict) and "key" in t for t in terms) for terms in (old, new)):
+        old, new = ({"order": [t["key"] for t in terms], **{t["key"]: t for t in terms}} for terms in (old, new))
     if isinstance(old, dict) and isinstance(new, dict):
-        keys = sorted(old.keys() | new.keys())
-        return [line for key in keys for line in differences(old.get(key), new.get(key), f"{path}.{key}")]
-    return [] if old == new else [f"{path.lstrip('.')}: {old!r} there, {new!r} here"]
+        return [line for key in old | new for line in differences(old.get(key), new.get(key), sides, f"{path}.{key}")]
+    return [f"{path.lstrip('.')}: {old!r} {sides[0]}, {new!r} {sides[1]}"]
+
+
+def require_new(path: Path) -> Path:
+    """An empty folder counts as new."""
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        raise UserError(f"{path} exists and is left as it is. Choose another --output_dir.")
+    return path
+
+
+@contextmanager
+def atomic_folder(folder: Path) -> Iterator[Path]:
+    """Yield a temporary folder, which becomes the new `folder` if the block ends without an error."""
+    partial = require_new(folder).resolve().with_name(f".{folder.resolve().name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        partial.replace(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 @contextmanager
@@ -64,7 +103,7 @@ def resumable(folder: Path, marker: str, job: dict[str, Any], flag: str) -> Iter
     """
     record = folder / marker
     lock = FileLock(folder / ".lock", timeout=0)
-    if not record.is_file() and any(p.is_file() and p.name[0] != "." for p in (folder, *folder.rglob("*"))):
+    if not record.is_file() and (folder.is_file() or visible_files(folder)):
         raise UserError(f"{folder} already holds other files and is left as it is. Choose another {flag}.")
     try:
         lock.acquire()

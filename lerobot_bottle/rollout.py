@@ -10,6 +10,8 @@ import numpy as np
 
 from lerobot_bottle.tasks.task import Outcome, Task
 
+_ROUNDING = 1e-3  # Of a float32 target that lies on its limit.
+
 
 class Actor(Protocol):
     """Acts in every world of the task that it was made for."""
@@ -46,7 +48,7 @@ BASELINES: dict[str, ActorFactory] = {"expert": expert, "zero": HoldStill}
 
 @dataclass
 class Episode:
-    """Arrays have a row per control step: what was seen, what was then commanded, and whether a shove followed."""
+    """Arrays have a row per control step: what was seen, what was then commanded, and what followed."""
 
     seed: int
     outcome: Outcome
@@ -57,6 +59,7 @@ class Episode:
     environment_state: np.ndarray
     action: np.ndarray
     shoved: np.ndarray
+    evidence: dict[str, np.ndarray]
 
     def __len__(self) -> int:
         return len(self.action)
@@ -64,6 +67,7 @@ class Episode:
 
 def rollout(task: Task, actor: Actor, seeds: Iterable[int]) -> Iterator[Episode]:
     """Play each seed once, a batch at a time, and yield the episodes in the order of `seeds`."""
+    limits = task.info.robot.limits
     for batch in batched(seeds, task.worlds):
         task.reset(np.array(batch))
         actor.reset()
@@ -72,14 +76,19 @@ def rollout(task: Task, actor: Actor, seeds: Iterable[int]) -> Iterator[Episode]
             seen = (task.qpos.copy(), task.agent_pos(), task.environment_state())
             action = np.array(actor.act(), dtype=np.float32)
             task.step(action)
-            steps.append((*seen, action, task.shoved.copy()))
+            evidence = task.evidence()
+            steps.append((*seen, action, *map(np.copy, (task.shoved, *evidence.values()))))
         tracks = [np.stack(track, axis=1) for track in zip(*steps, strict=True)]
         metrics, groups = task.metrics(), task.groups()
         for world, seed in enumerate(batch):
+            own = [track[world, : task.control_step[world]].copy() for track in tracks]
+            qpos, agent_pos, environment_state, action, shoved, *measured = own
+            clipped = (np.abs(action - action.clip(*limits)) > _ROUNDING).any(axis=1).mean()
             yield Episode(
                 seed,
                 Outcome(task.outcome[world]),
-                {name: float(values[world]) for name, values in metrics.items()},
+                {name: float(values[world]) for name, values in metrics.items()} | {"clipped_share": float(clipped)},
                 {axis: str(labels[world]) for axis, labels in groups.items()},
-                *(track[world, : task.control_step[world]].copy() for track in tracks),
+                *(qpos, agent_pos, environment_state, action, shoved),
+                evidence=dict(zip(evidence, measured, strict=True)),
             )

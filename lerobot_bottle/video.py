@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 from tqdm import tqdm
 
 from lerobot_bottle.files import atomic
@@ -18,11 +19,13 @@ _FRAMES_AT_ONCE = 32
 
 
 @contextmanager
-def mp4_writer(path: Path, fps: int, height: int, width: int, keyframe_every: int) -> Iterator["Mp4Writer"]:
+def mp4_writer(
+    path: Path, fps: int, height: int, width: int, keyframe_every: int, crf: int = 20
+) -> Iterator["Mp4Writer"]:
     """An H.264 file, which appears at `path` when it is whole."""
     av.logging.set_level(None)  # LeRobot turns FFmpeg's log on, where the encoder prints 15 lines a file.
     with atomic(path) as partial, av.open(str(partial), "w", format="mp4") as container:
-        settings = {"crf": "20", "preset": "veryfast", "g": str(keyframe_every), "bf": "0"}
+        settings = {"crf": str(crf), "preset": "veryfast", "g": str(keyframe_every), "bf": "0"}
         stream = container.add_stream("libx264", rate=fps, options=settings)
         stream.height, stream.width = height, width
         stream.pix_fmt = "yuv444p" if height % 2 or width % 2 else "yuv420p"  # The usual one needs even sides.
@@ -46,33 +49,42 @@ def replay(cameras: Cameras, episode: Episode, every: int = 1) -> Iterator[dict[
         yield cameras.render(np.full(len(part), episode.seed), part, episode.qpos[part])
 
 
-def watch(task: Task, episodes: list[Episode], every: int = 1) -> Iterator[np.ndarray]:
-    """The scene with a caption, and beside it what the robot's cameras see, at their own resolution."""
-    overview = task.overview_camera
-    height, width = overview.size
-    side = height // len(task.options.camera_names) // 2 * 2
+def watch(task: Task, episodes: list[Episode], every: int = 1) -> Iterator[list[np.ndarray]]:
+    """Each episode's pictures, one `every` so many control steps."""
     for episode in tqdm(episodes, desc="Drawing", unit="episode"):
         caption = f"seed {episode.seed}: {episode.outcome.label}"
-        for scene, seen in zip(replay(overview, episode, every), replay(task.cameras, episode, every), strict=True):
-            for index, frame in enumerate(scene["overview"]):
-                picture = Image.new("RGB", (width + side, height))
-                picture.paste(Image.fromarray(frame))
-                labels = {(6, 4): caption}
-                for row, (name, frames) in enumerate(seen.items()):
-                    view = Image.fromarray(frames[index])
-                    scale = side / max(view.size)
-                    size = (max(1, round(view.width * scale)), max(1, round(view.height * scale)))
-                    picture.paste(view.resize(size, Image.Resampling.NEAREST), (width, row * side))
-                    labels[width + 4, row * side + 4] = name
-                for corner, text in labels.items():
-                    ImageDraw.Draw(picture).text(corner, text, font_size=13, stroke_width=1, stroke_fill="black")
-                yield np.asarray(picture)
+        parts = zip(replay(task.overview_camera, episode, every), replay(task.cameras, episode, every), strict=True)
+        yield [
+            _compose(frame, {name: frames[index] for name, frames in seen.items()}, caption)
+            for scene, seen in parts
+            for index, frame in enumerate(scene["overview"])
+        ]
 
 
-def write_video(path: Path, task: Task, episodes: list[Episode], every: int = 1) -> None:
-    """Save `watch` as an MP4 in real time, with one picture `every` so many control steps."""
-    frames = watch(task, episodes, every)
-    first = next(frames)
-    with mp4_writer(path, task.info.fps // every, first.shape[0], first.shape[1], keyframe_every=60) as writer:
-        writer.write([first])
-        writer.write(frames)
+def _compose(scene: np.ndarray, views: dict[str, np.ndarray], caption: str) -> np.ndarray:
+    """The scene with a caption, and beside it what the robot's cameras see, at their own resolution."""
+    height, width, _ = scene.shape
+    side = height // len(views) // 2 * 2
+    picture = Image.new("RGB", (width + side, height))
+    picture.paste(Image.fromarray(scene))
+    labels = {(6, 4): caption}
+    for row, (name, view) in enumerate(views.items()):
+        fitted = ImageOps.contain(Image.fromarray(view), (side, side), Image.Resampling.NEAREST)
+        picture.paste(fitted, (width, row * side))
+        labels[width + 4, row * side + 4] = name
+    for corner, text in labels.items():
+        ImageDraw.Draw(picture).text(corner, text, font_size=13, stroke_width=1, stroke_fill="black")
+    return np.asarray(picture)
+
+
+def write_video(path: Path, pictures: Iterable[np.ndarray], fps: int) -> None:
+    first = next(rest := iter(pictures))
+    with mp4_writer(path, fps, first.shape[0], first.shape[1], keyframe_every=60, crf=27) as writer:
+        writer.write(chain([first], rest))
+
+
+def write_animation(path: Path, pictures: list[np.ndarray], fps: float) -> None:
+    """A WebP, which plays by itself wherever Markdown shows a picture."""
+    first, *rest = map(Image.fromarray, pictures)
+    with atomic(path) as partial:
+        first.save(partial, "webp", save_all=True, append_images=rest, duration=round(1000 / fps), quality=50)

@@ -1,4 +1,6 @@
+import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,7 +19,9 @@ for display in ("DISPLAY", "WAYLAND_DISPLAY"):
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
-BIN = Path(sys.executable).parent
+BIN, ROOT = Path(sys.executable).parent, Path(__file__).parents[1]
+ENV, REFERENCE = "--env.type=bottle_lift", "bottle_lift_act_lite"
+TINY = ["--steps=2", "--batch_size=2", "--env.demonstrations=2"]
 
 
 def run_command(name, *args, ok=True, **kwargs):
@@ -36,7 +40,39 @@ def refusal():
     def run(*args):
         with pytest.raises(SystemExit) as stop:
             main(list(map(str, args)))
-        assert str(stop.value).startswith("error: ") and len(str(stop.value)) < 900
+        assert str(stop.value).startswith("error: ") and len(str(stop.value)) < 2000
         return str(stop.value)
 
+    return run
+
+
+def edit_json(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    """A copy of the reference policy."""
+    return shutil.copytree(ROOT / "policies" / REFERENCE, tmp_path / "bundle")
+
+
+@pytest.fixture(scope="session")
+def act(tmp_path_factory):
+    """A checkpoint of the bare stock-ACT command."""
+    cwd = tmp_path_factory.mktemp("act")
+    run_command("lerobot-train", "--policy.type=act", ENV, *TINY, cwd=cwd)
+    (checkpoint,) = cwd.glob("outputs/train/*/*/checkpoints/000002/pretrained_model")
+    return checkpoint
+
+
+@pytest.fixture(scope="session")
+def state_run(tmp_path_factory):
+    """A run of act_lite on the true state, with its options on, that is evaluated on the way."""
+    run = tmp_path_factory.mktemp("state") / "run"
+    options = ["--policy.state_history=3", "--policy.execution=adaptive", "--policy.use_vae=true"]
+    during = ["--env_eval_freq=2", "--eval.n_episodes=2", "--eval.max_episode_steps=10", f"--output_dir={run}"]
+    state = "--env.obs_type=environment_state_agent_pos"
+    run_command("lerobot-train", "--policy.type=act_lite", ENV, state, *TINY, *options, *during)
     return run

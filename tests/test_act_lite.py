@@ -4,14 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lerobot.configs.types import FeatureType, PolicyFeature
 from lerobot.policies.act.configuration_act import ACTConfig
+from lerobot.policies.act.modeling_act import ACTTemporalEnsembler
 from safetensors.torch import load_file, save_file
 
 from lerobot_bottle.errors import UserError
 from lerobot_bottle.policies import stock_act
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
-from lerobot_bottle.policies.act_lite.execution import ChunkQueue
 from lerobot_bottle.policies.act_lite.modeling_act_lite import ActLitePolicy
 from lerobot_bottle.policies.vision import augment, fit_image
+from lerobot_bottle.runtime import ChunkQueue, execution_rule
 
 STATE, FRONT, WRIST = "observation.state", "observation.images.front", "observation.images.wrist"
 FEATURES = {
@@ -126,11 +127,11 @@ def test_history_is_causal_advances_every_step_and_clears_on_reset():
 
 def played(chunk_at, steps, worlds=1, **settings):
     """The actions, (worlds, steps, 6), when the chunk predicted on step t is `chunk_at(t)`."""
-    queue, actions = ChunkQueue(ActLiteConfig(**FEATURES, **settings), worlds, torch.device("cpu")), []
+    queue, actions = ChunkQueue(execution_rule(vars(ActLiteConfig(**FEATURES, **settings))), worlds, 16, 6), []
     for step in range(steps):
         if (due := queue.left == 0).any():
-            queue.push(due, chunk_at(step)[due])
-        actions.append(queue.pop())
+            queue.push(due, chunk_at(step).numpy()[due])
+        actions.append(torch.from_numpy(queue.pop()))
     return torch.stack(actions, dim=1)
 
 
@@ -148,6 +149,13 @@ def test_ensembling_averages_the_chunks_that_cover_a_step():
         lambda step: torch.full((1, 16, 6), float(step)), 4, execution="ensemble", temporal_ensemble_coeff=0
     )
     assert actions[0, :, 0].tolist() == [0, 0.5, 1, 1.5]
+
+
+@given(st.floats(-0.5, 0.5))
+def test_ensembling_is_that_of_lerobots_act(coeff):
+    chunks, theirs = torch.randn(20, 2, 16, 6), ACTTemporalEnsembler(coeff, 16)
+    ours = played(chunks.__getitem__, 20, worlds=2, execution="ensemble", temporal_ensemble_coeff=coeff)
+    assert torch.allclose(ours, torch.stack([theirs.update(chunk) for chunk in chunks], dim=1), atol=1e-5)
 
 
 def test_the_prefix_shortens_only_in_the_world_whose_gripper_moves():

@@ -14,11 +14,10 @@ from safetensors.torch import load_file
 
 import lerobot_env_bottle  # noqa: F401
 from lerobot_bottle.cli import main
+from lerobot_bottle.contract import stored
 from lerobot_bottle.files import read_json, sha256
 from lerobot_bottle.plugin import defaults, patches
 from lerobot_bottle.policies.vision import RESNET18_REPO
-
-TINY = ["--steps=2", "--batch_size=2", "--env.demonstrations=2"]
 
 
 @pytest.fixture
@@ -28,6 +27,7 @@ def parse(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["lerobot-train"])
     monkeypatch.setattr(defaults, "generate", lambda config: done.append("generated"))
     monkeypatch.setattr(patches, "_patch_act", lambda **how: done.append(how))
+    monkeypatch.setattr(patches, "_patch_training", lambda: None)
     return lambda *args: (draccus.parse(TrainPipelineConfig, args=list(args)), done)
 
 
@@ -102,14 +102,6 @@ def test_evaluation_during_training_never_plays_a_test_seed(parse):
     assert (on_test_seeds == env.reset(seed=[5, 6])[0]["observation.state"]).all()
 
 
-@pytest.fixture(scope="module")
-def act(tmp_path_factory):
-    cwd = tmp_path_factory.mktemp("act")
-    run_command("lerobot-train", "--policy.type=act", "--env.type=bottle_lift", *TINY, cwd=cwd)
-    (checkpoint,) = cwd.glob("outputs/train/*/*/checkpoints/000002/pretrained_model")
-    return checkpoint
-
-
 def test_bare_act_starts_from_imagenet_anneals_and_saves_a_contract(act):
     assert read_json(act / "config.json")["pretrained_backbone_weights"] is None
     assert read_json(act / "train_config.json")["scheduler"]["type"] == "cosine_annealing_with_warmup"
@@ -118,13 +110,23 @@ def test_bare_act_starts_from_imagenet_anneals_and_saves_a_contract(act):
     contract = read_json(act / "contract.json")
     assert [term["key"].split(".")[-1] for term in contract["observations"]] == ["state", "front", "wrist"]
     assert contract["policy"]["learns_offsets"] and contract["rates_hz"]["control"] == 30
-    assert contract["sha256"] == {"model.safetensors": sha256(act / "model.safetensors")}
+    assert contract["sha256"] == {path.name: sha256(path) for path in act.glob("*.safetensors")}
 
 
 def both_evaluations(policy, folder, episodes, *flags):
     common = [f"--policy.path={policy}", "--env.type=bottle_lift", "--seed=10000", *flags]
     run_command("lerobot-eval", *common, f"--eval.n_episodes={episodes}", f"--output_dir={folder}/theirs")
-    main(["evaluate", *common, f"--episodes={episodes}", "--batch_size=3", f"--output_dir={folder}/ours"])
+    main(
+        [
+            "evaluate",
+            *common,
+            "--videos=false",
+            "--baselines=false",
+            f"--episodes={episodes}",
+            "--batch_size=3",
+            f"--output_dir={folder}/ours",
+        ]
+    )
     theirs = read_json(folder / "theirs/eval_info.json")["per_task"][0]["metrics"]["per_episode"]
     ours = read_json(folder / "ours/report.json")["trials"]
     assert [(e["seed"], e["success"]) for e in theirs] == [(t["seed"], t["outcome"] == "success") for t in ours]
@@ -144,24 +146,11 @@ def test_both_commands_agree_on_the_reference_policy(tmp_path):
 
 def test_lerobot_eval_refuses_another_cell(act, tmp_path):
     flags = [f"--policy.path={act}", "--env.type=bottle_lift", "--env.servo=12v"]
-    assert "cell.servo: '7v4' there, '12v' here" in run_command("lerobot-eval", *flags, ok=False, cwd=tmp_path)
+    assert "cell.servo: '7v4' for the policy, '12v' here" in run_command("lerobot-eval", *flags, ok=False, cwd=tmp_path)
 
 
-def test_a_state_policy_trains_with_history_and_is_evaluated_on_the_way(tmp_path):
-    state = ["--env.obs_type=environment_state_agent_pos", "--policy.state_history=3", "--policy.execution=adaptive"]
-    during = ["--env_eval_freq=2", "--eval.n_episodes=2", "--eval.max_episode_steps=10", f"--output_dir={tmp_path}/run"]
-    run_command("lerobot-train", "--policy.type=act_lite", "--env.type=bottle_lift", *TINY, *state, *during)
-    assert list(tmp_path.glob("run/eval/**/*.mp4"))
-    main(
-        [
-            "evaluate",
-            f"--policy.path={tmp_path}/run",
-            "--env.type=bottle_lift",
-            "--episodes=2",
-            f"--output_dir={tmp_path}",
-        ]
-    )
-    assert read_json(tmp_path / "report.json")["env"]["obs_type"] == "environment_state_agent_pos"
+def test_training_is_evaluated_on_the_way_even_with_no_camera(state_run):
+    assert list(state_run.glob("eval/**/*.mp4"))
 
 
 def test_fine_tuning_on_a_collected_dataset_writes_a_new_contract(tmp_path):
@@ -175,5 +164,5 @@ def test_fine_tuning_on_a_collected_dataset_writes_a_new_contract(tmp_path):
         f"--output_dir={tmp_path}/run",
     ]
     run_command("lerobot-train", *flags, *data)
-    contract = json.loads((tmp_path / "run/checkpoints/last/pretrained_model/contract.json").read_text())
-    assert contract["fingerprint"]["cell"]["servo"] == "12v"
+    contract = stored.verify(tmp_path / "run/checkpoints/last/pretrained_model")
+    assert contract["fingerprint"]["cell"]["servo"] == "12v" and contract["data"]["episodes"] == 1

@@ -6,14 +6,12 @@ import subprocess
 import sys
 import sysconfig
 import time
-from pathlib import Path
 
 import pytest
-from conftest import run_command
+from conftest import ROOT, run_command
 
 from lerobot_bottle.files import read_json, sha256
 
-ROOT = Path(__file__).parents[1]
 JOB = ["run", "--env.type=bottle_lift", "--episodes=4", "--steps=300", "--validation_episodes=2", "--test_episodes=2"]
 JOB += ["--policy.image_height=16", "--policy.image_width=16", "--policy.dim_model=16", "--output_dir=job"]
 
@@ -50,16 +48,18 @@ def test_a_killed_run_carries_on_to_a_bundle_and_is_then_left_alone(installed, t
     saved_at = first.stat().st_mtime_ns
 
     assert "Resuming data order" in run_command(installed, *JOB, cwd=tmp_path)
-    assert first.stat().st_mtime_ns == saved_at and (job / "video.mp4").stat().st_size > 1000
-    bundle = {path.name: sha256(path) for path in (job / "policy").iterdir()}
+    assert first.stat().st_mtime_ns == saved_at and (job / "policy/replay.mp4").stat().st_size > 1000
+    bundle = {path.name: sha256(path) for path in (job / "policy").glob("*.*")}
     expected = {"config.json", "model.safetensors", "train_config.json", "contract.json", "report.json", "README.md"}
     assert expected | {"policy_preprocessor.json", "policy_postprocessor.json"} <= bundle.keys()
-    report, selection = read_json(job / "policy/report.json"), read_json(job / "selection.json")
+    report, selection = read_json(job / "policy/report.json"), read_json(job / "policy/selection.json")
     assert [trial["seed"] for trial in report["trials"]] == [10_000, 10_001]
     assert (
         report["policy"]["sha256"]
         == bundle["model.safetensors"]
-        == sha256(job / selection["chosen"] / "model.safetensors")
+        == sha256(
+            job / "train/checkpoints" / selection["ranking"][0]["checkpoint"] / "pretrained_model/model.safetensors"
+        )
     )
     assert read_json(job / "policy/config.json")["dim_model"] == 16
     assert f"{report['successes']} of 2" in (job / "policy/README.md").read_text()
@@ -68,4 +68,4 @@ def test_a_killed_run_carries_on_to_a_bundle_and_is_then_left_alone(installed, t
 
     assert "Success on test seeds" in run_command(installed, *JOB, cwd=tmp_path)
     assert "--seed: 0 there, 1 here" in run_command(installed, *JOB, "--seed=1", cwd=tmp_path, ok=False)
-    assert {path.name: sha256(path) for path in (job / "policy").iterdir()} == bundle
+    assert {path.name: sha256(path) for path in (job / "policy").glob("*.*")} == bundle

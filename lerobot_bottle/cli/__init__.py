@@ -2,16 +2,23 @@
 
 import sys
 
-from lerobot_bottle.cli import commands
+from lerobot_bottle.cli import judging, making, sharing
+from lerobot_bottle.cli.common import Command
 from lerobot_bottle.cli.flags import parse
 from lerobot_bottle.errors import require_choice, user_cause
 
-COMMANDS: dict[str, type[commands.Command]] = {
-    "run": commands.Run,
-    "collect": commands.Collect,
-    "evaluate": commands.Evaluate,
-    "view": commands.View,
-    "list": commands.List,
+COMMANDS: dict[str, type[Command]] = {
+    "run": making.Run,
+    "collect": making.Collect,
+    "audit": making.Audit,
+    "evaluate": judging.Evaluate,
+    "select": judging.Select,
+    "suite": judging.Suite,
+    "compare": judging.Compare,
+    "view": judging.View,
+    "export": sharing.Export,
+    "publish": sharing.Publish,
+    "list": sharing.List,
 }
 
 

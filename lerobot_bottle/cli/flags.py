@@ -22,11 +22,11 @@ def _flag_names(config: type, prefix: str = "--") -> list[str]:
 
 
 def split(args: list[str]) -> dict[str, str]:
-    """`--a=1` and `--a 1` alike, as {"--a": "1"}."""
-    flags, rest = {}, iter(args)
-    for arg in rest:
-        name, equals, value = arg.partition("=")
-        flags[name] = value if equals else next(rest, "")
+    """`--a=1` and `--a 1` alike, as {"--a": "1"}. A flag with no value is true."""
+    flags, rest = {}, list(args)
+    while rest:
+        name, equals, value = rest.pop(0).partition("=")
+        flags[name] = value if equals else rest.pop(0) if rest and not rest[0].startswith("--") else "true"
     return flags
 
 

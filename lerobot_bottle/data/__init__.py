@@ -1,5 +1,8 @@
 """Episodes to LeRobot datasets."""
 
+FORMAT_VERSION = 1
+"""Of a dataset's provenance file."""
+
 CACHE_FORMAT = "lerobot_bottle_cache"
 """The `storage_format` under which LeRobot finds the reader of training caches."""
 

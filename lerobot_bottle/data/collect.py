@@ -7,6 +7,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from lerobot_bottle.contract import PROVENANCE
+from lerobot_bottle.data import FORMAT_VERSION
 from lerobot_bottle.data.images import SampledFrames, Videos
 from lerobot_bottle.data.writer import DatasetWriter
 from lerobot_bottle.errors import UserError, require_between
@@ -14,8 +15,6 @@ from lerobot_bottle.files import resumable
 from lerobot_bottle.rollout import Episode, expert, rollout
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_EPISODES, MAX_SEED, TaskOptions
 from lerobot_bottle.tasks.task import Outcome, Task
-
-FORMAT_VERSION = 1
 
 _WORLDS = 256
 _MAX_FAILURES_IN_A_ROW = 500

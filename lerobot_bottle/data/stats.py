@@ -1,4 +1,6 @@
-"""An episode's statistics, in the shapes that LeRobot stores."""
+"""Statistics of episodes, in the shapes that LeRobot and audits store."""
+
+from typing import Any
 
 import numpy as np
 
@@ -25,3 +27,8 @@ def sample_pixels(frames: np.ndarray) -> np.ndarray:
 def image_stats(frames: np.ndarray) -> dict[str, np.ndarray]:
     stats = feature_stats(frames.reshape(-1, 3))
     return {**{name: value.reshape(-1, 1, 1) / 255 for name, value in stats.items()}, "count": np.array([len(frames)])}
+
+
+def histogram(values: np.ndarray, ends: tuple[float, float] | None = None) -> dict[str, Any]:
+    counts, edges = np.histogram(np.clip(values, *ends) if ends else values, 10, ends)
+    return {"low": float(edges[0]), "high": float(edges[-1]), "counts": counts.tolist()}

@@ -15,8 +15,9 @@ from lerobot.utils.device_utils import auto_select_torch_device
 from lerobot_bottle import contract
 from lerobot_bottle.errors import UserError, require_between
 from lerobot_bottle.files import read_json
+from lerobot_bottle.plugin import guards
 from lerobot_bottle.plugin.recipes import CHECKPOINTS, FRAME_STRIDE, POLICY_TYPES, recipe
-from lerobot_bottle.policies.checkpoint import find_local, locate
+from lerobot_bottle.policies.checkpoint import is_ours
 from lerobot_bottle.tasks import TaskOptions
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
 
@@ -49,22 +50,11 @@ def has_our_env(flags: Flags) -> bool:
     return _get(flags, "env", "type") in TaskOptions.get_known_choices()
 
 
-def has_our_policy(flags: Flags) -> bool:
-    path = parser.get_path_arg("policy")
-    folder = find_local(str(path)) if path else None
-    return _get(flags, "policy", "type") == "act_lite" or bool(folder and (folder / contract.FILE).is_file())
-
-
-def resolve_policy_path() -> None:
-    """Let LeRobot's --policy.path take the names that ours does. It reads that flag straight from `sys.argv`."""
-    path = parser.get_path_arg("policy")
-    if path and (folder := find_local(str(path))):
-        sys.argv[:] = [f"--policy.path={folder}" if arg == f"--policy.path={path}" else arg for arg in sys.argv]
-
-
-def _pretrained() -> Path | None:
-    path = parser.get_path_arg("policy")
-    return locate(str(path), parser.get_pretrained_revision("policy")) if path else None
+def trains_our_policy(flags: Flags) -> bool:
+    """From scratch, or by resuming. `guards` knows about --policy.path."""
+    resumed = parser.parse_arg("config_path") if flags.get("resume") else None
+    folder = Path(resumed).parent if resumed and resumed.endswith(".json") else resumed
+    return _get(flags, "policy", "type") == "act_lite" or bool(folder and is_ours(str(folder)))
 
 
 def _forbid_unasked_uploads(flags: Flags) -> None:
@@ -80,28 +70,21 @@ def _forbid_unasked_uploads(flags: Flags) -> None:
             _say(f"using {sys.argv[-1]}")
 
 
-def _pretrained_contract() -> contract.Contract | None:
-    folder = _pretrained()
-    return contract.read(folder / contract.FILE) if folder and (folder / contract.FILE).is_file() else None
-
-
-def fill_eval(flags: Flags) -> contract.Contract | None:
-    """Returns the policy's contract, if it has one."""
-    agreed = _pretrained_contract()
+def fill_eval(flags: Flags, agreed: contract.Contract | None) -> None:
+    """`agreed` is the policy's contract, if it has one."""
     fill(flags, {"eval": _EVAL, "env": contract.env_options(agreed) if agreed else {}})
-    return agreed
 
 
-def fill_train(flags: Flags) -> bool:
+def fill_train(flags: Flags, agreed: contract.Contract | None) -> bool:
     """Returns whether the demonstrations are to be generated, which `generate` then does."""
     _forbid_unasked_uploads(flags)
     if not has_our_env(flags):
         return False
     flags["env"]["validation_only"] = True
-    fill(flags, {"eval": _EVAL})
+    fill_eval(flags, agreed)
     if _get(flags, "dataset", "repo_id") or _get(flags, "dataset", "root"):
         return False
-    folder = _pretrained()
+    folder = guards.pretrained()
     policy = flags.get("policy") or {}
     policy_type = read_json(folder / "config.json")["type"] if folder else policy.get("type")
     if policy_type not in POLICY_TYPES:
@@ -114,8 +97,6 @@ def fill_train(flags: Flags) -> bool:
         settings["env"].pop("demonstration_randomization", None)
     if folder:
         settings.pop("policy", None)
-        if agreed := _pretrained_contract():
-            fill(flags, {"env": contract.env_options(agreed)})
     elif policy_type == "act" and policy.get("temporal_ensemble_coeff") is not None:
         # Ensembling predicts on every step, and would average offsets from different poses.
         fill(flags, {"policy": {"n_action_steps": 1}, "env": {"act_relative_actions": False}})

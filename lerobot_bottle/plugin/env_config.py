@@ -4,12 +4,26 @@ from dataclasses import dataclass, field, fields, make_dataclass
 from pathlib import Path
 from typing import Any, ClassVar, get_type_hints
 
-from lerobot.configs.types import FeatureType, PolicyFeature
+from lerobot.configs.types import FeatureType, PipelineFeatureType, PolicyFeature
 from lerobot.envs.configs import EnvConfig
+from lerobot.processor import ObservationProcessorStep, PolicyProcessorPipeline
 
 from lerobot_bottle.contract import ENVIRONMENT_STATE, IMAGES
 from lerobot_bottle.errors import require_choice
 from lerobot_bottle.tasks import TaskOptions
+
+
+@dataclass
+class PrefixStep(ObservationProcessorStep):
+    sizes: dict[str, int]
+
+    def observation(self, observation: dict[str, Any]) -> dict[str, Any]:
+        return observation | {key: observation[key][..., :size] for key, size in self.sizes.items()}
+
+    def transform_features(self, features: Any) -> Any:
+        seen = features[PipelineFeatureType.OBSERVATION]
+        cut = {key: PolicyFeature(seen[key].type, (size,)) for key, size in self.sizes.items()}
+        return features | {PipelineFeatureType.OBSERVATION: seen | cut}
 
 
 @dataclass
@@ -31,6 +45,7 @@ class TaskEnvConfig(EnvConfig):
 
     def __post_init__(self) -> None:
         options, info = self.options, self.options_type.info
+        self._sizes: dict[str, int] = {}
         self.task = self.task or info.name
         require_choice("--env.task", self.task, [info.name])
         require_choice("--env.fps", self.fps, [info.fps])
@@ -48,6 +63,13 @@ class TaskEnvConfig(EnvConfig):
     @property
     def options(self) -> TaskOptions:
         return self.options_type(**{option.name: getattr(self, option.name) for option in fields(self.options_type)})
+
+    def keep_first(self, sizes: dict[str, int]) -> None:
+        """Show the policy only so many of each vector's values."""
+        self._sizes = sizes
+
+    def get_env_processors(self) -> tuple[PolicyProcessorPipeline, PolicyProcessorPipeline]:
+        return PolicyProcessorPipeline([PrefixStep(self._sizes)]), PolicyProcessorPipeline([])
 
     def sim_settings(self) -> dict[str, Any]:
         # LeRobot has no registry of simulators. Its EnvHub route takes a local folder, and keeps our batching.

@@ -1,12 +1,15 @@
 """Every change that this plugin makes to LeRobot, each with its reason. `tests/test_plugin.py` guards them.
 
-The two config hooks are always in place, and pass other runs through untouched. They apply the rest.
+The config hooks are always in place, and pass other runs through untouched. They apply the rest.
 """
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import draccus
@@ -16,13 +19,16 @@ from lerobot.configs.train import TrainPipelineConfig
 
 from lerobot_bottle import contract
 from lerobot_bottle.errors import user_cause
-from lerobot_bottle.plugin import defaults
+from lerobot_bottle.plugin import defaults, guards
 
 
 def hook_configs() -> None:
     """LeRobot has no hook between its flags and its checks, but draccus lets us decode its configs."""
     draccus.decode.register(TrainPipelineConfig, _decode_train, include_subclasses=True)
     draccus.decode.register(EvalPipelineConfig, _decode_eval, include_subclasses=True)
+    # `lerobot-rollout` has imported its config before it looks for plugins, and other commands need not pay for that.
+    if rollout := sys.modules.get("lerobot.rollout.configs"):
+        draccus.decode.register(rollout.RolloutConfig, _decode_rollout, include_subclasses=True)
 
 
 @contextmanager
@@ -36,31 +42,84 @@ def _short_errors() -> Iterator[None]:
 
 
 def _decode_train(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()) -> Any:
-    if not (defaults.has_our_env(flags) or defaults.has_our_policy(flags)):
-        return decode_dataclass(cls, flags, path)
-    flags = deepcopy(flags)
     with _short_errors():
-        defaults.resolve_policy_path()
-        generated = defaults.fill_train(flags)
+        agreed = guards.pretrained_contract()
+        if not (agreed or defaults.has_our_env(flags) or defaults.trains_our_policy(flags)):
+            return decode_dataclass(cls, flags, path)
+        flags = deepcopy(flags)
+        generated = defaults.fill_train(flags, agreed)
         config = decode_dataclass(cls, flags, path)
+        if agreed and config.env:
+            guards.check_env(agreed, config.env, config.rename_map)
         if generated:
             defaults.generate(config)
     if config.policy is None or config.policy.type == "act":  # None: it is yet to be read from --policy.path.
         _patch_act(relative=getattr(config.env, "act_relative_actions", False), anneal=generated)
+    _patch_training()
     return config
 
 
 def _decode_eval(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()) -> Any:
-    if not defaults.has_our_env(flags):
-        return decode_dataclass(cls, flags, path)
-    flags = deepcopy(flags)
     with _short_errors():
-        defaults.resolve_policy_path()
-        agreed = defaults.fill_eval(flags)
+        agreed = guards.pretrained_contract()
+        if defaults.has_our_env(flags):
+            flags = deepcopy(flags)
+            defaults.fill_eval(flags, agreed)
         config = decode_dataclass(cls, flags, path)
         if agreed:
-            contract.check(agreed, config.env.options.describe(), config.env.transfer, config.rename_map)
+            guards.check_eval(agreed, config)
     return config
+
+
+def _decode_rollout(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()) -> Any:
+    with _short_errors():
+        agreed = guards.pretrained_contract()
+        if agreed and defaults.has_our_env(flags.get("robot") or {}):
+            flags = deepcopy(flags)
+            defaults.fill(flags, {"robot": {"env": contract.env_options(agreed)}})
+        config = decode_dataclass(cls, flags, path)
+        if agreed:
+            guards.check_rollout(agreed, config)
+            _patch_act(relative=False, anneal=False)  # It would give a relative ACT its recording's statistics.
+    return config
+
+
+def _patch_training() -> None:
+    from lerobot.common import train_utils
+
+    # A dataset that does not fit the contract is found out inside LeRobot, which would print a traceback.
+    sys.excepthook = _excepthook
+    # LeRobot uploads in four commits, with its own card, this machine's paths and an unfinished contract.
+    if not isinstance(train_utils._push_bundle, partial):
+        train_utils._push_bundle = partial(_push_bundle, train_utils._push_bundle)
+
+
+def _excepthook(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+    if cause := user_cause(error):
+        print(f"error: {cause}", file=sys.stderr)
+    else:
+        sys.__excepthook__(kind, error, traceback)
+
+
+def _push_bundle(stock: Any, cfg: Any, model: Any, pre: Any, post: Any, *rest: Any, branch: str | None = None) -> Any:
+    from huggingface_hub import get_full_repo_name
+    from lerobot.common.train_utils import is_main_process
+
+    from lerobot_bottle.policies.processors import SealingPipeline
+    from lerobot_bottle.release.hub import Destination, publish_policy
+
+    if not isinstance(post, SealingPipeline):
+        return stock(cfg, model, pre, post, *rest, branch=branch)
+    with TemporaryDirectory() as name:
+        model.save_pretrained(name)  # Every process takes part in gathering the weights.
+        if not is_main_process():
+            return None
+        for part in (cfg, pre, post):
+            part.save_pretrained(name)
+        repo_id = model.config.repo_id
+        repo_id = repo_id if "/" in repo_id else get_full_repo_name(repo_id)
+        to = Destination(repo_id, model.config.private, replace=True, branch=branch)
+        return publish_policy(Path(name), to)
 
 
 def _patch_act(relative: bool, anneal: bool) -> None:

@@ -1,7 +1,9 @@
 """A trained LeRobot policy as an `Actor`, through the same processors as `lerobot-eval`."""
 
-from functools import partial
+import time
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,61 +13,70 @@ from lerobot.policies.factory import get_policy_class, make_pre_post_processors
 from lerobot.processor.relative_action_processor import bind_relative_anchor
 from lerobot.utils.constants import OBS_ENV_STATE, OBS_STATE
 
-import lerobot_bottle.policies.act_lite.configuration_act_lite  # noqa: F401  (registers the type)
+import lerobot_bottle.policies.act_lite.configuration_act_lite
+import lerobot_bottle.policies.processors  # noqa: F401  (both register what a checkpoint names)
 from lerobot_bottle import contract
-from lerobot_bottle.errors import UserError
-from lerobot_bottle.files import sha256
-from lerobot_bottle.policies.checkpoint import read_contract
-from lerobot_bottle.policies.processors import WEIGHTS
-from lerobot_bottle.rollout import ActorFactory
+from lerobot_bottle.contract import stored
 from lerobot_bottle.tasks.task import Task
 
 
-class PolicyActor:
-    """Only the frames that the policy reads are rendered: none while it has actions queued."""
+class LoadedPolicy:
+    """A verified checkpoint with its processors, on arrays with a row per world. `settings` override its config."""
 
-    def __init__(self, folder: Path, task: Task) -> None:
-        agreed = read_contract(folder)
-        contract.check(agreed, task.options.describe(), task.options.transfer)
-        for name, digest in agreed.get("sha256", {}).items():
-            if sha256(folder / name) != digest:
-                raise UserError(f"{folder / WEIGHTS} is not the file that its contract describes. Fetch it again.")
-        config = PreTrainedConfig.from_pretrained(folder)
-        self._task = task
-        self._policy = get_policy_class(config.type).from_pretrained(folder, config=config, strict=True)
-        self._pre, self._post = make_pre_post_processors(
-            config, folder, preprocessor_overrides={"device_processor": {"device": config.device}}
-        )
-        bind_relative_anchor(self._policy, self._pre)
-        shape = (task.worlds, task.options.observation_height, task.options.observation_width, 3)
-        self._frames = {key: np.zeros(shape, np.uint8) for key in config.image_features}
+    def __init__(self, folder: Path, settings: dict[str, Any], sample: bool = False) -> None:
+        self.contract = stored.read(folder)
+        config = replace(PreTrainedConfig.from_pretrained(folder), pretrained_path=folder, **settings)
+        self.policy = get_policy_class(config.type).from_pretrained(folder, config=config, strict=True)
+        overrides = {"device_processor": {"device": config.device}, "rename_observations_processor": {"rename_map": {}}}
+        self.pre, self.post = make_pre_post_processors(config, folder, preprocessor_overrides=overrides)
+        bind_relative_anchor(self.policy, self.pre)
+        if sample:
+            self.policy.network.styles = torch.Generator().manual_seed(0)
 
     def reset(self) -> None:
-        for part in (self._policy, self._pre, self._post):
+        for part in (self.policy, self.pre, self.post):
             part.reset()
 
+    def due(self) -> np.ndarray:
+        """Which worlds' images the next action depends on, as a mask or as one value for all."""
+        return np.asarray(getattr(self.policy, "queued_actions", self.policy.count_queued_actions)()) == 0
+
     @torch.inference_mode()
+    def act(self, observation: dict[str, np.ndarray], instruction: str = "") -> np.ndarray:
+        batch = {**prepare_canonical_observation(observation), "task": [instruction] * len(observation[OBS_STATE])}
+        return self.post(self.policy.select_action(self.pre(batch))).numpy()
+
+
+class PolicyActor:
+    """Only the frames that the policy reads are rendered: none while it has actions queued.
+
+    Attributes:
+        observation: The last step's, by the policy's names. Frames are those that were last rendered.
+        inference_s: The time of each step that ran the network, without rendering.
+    """
+
+    def __init__(self, policy: LoadedPolicy, task: Task, renamed: dict[str, str]) -> None:
+        self._policy, self._task, self._renamed = policy, task, renamed
+        self._sizes = contract.vector_sizes(policy.contract)
+        shape = (task.worlds, task.options.observation_height, task.options.observation_width, 3)
+        self._frames = {key: np.zeros(shape, np.uint8) for key in policy.policy.config.image_features}
+        self.observation: dict[str, np.ndarray] = {}
+        self.inference_s: list[float] = []
+
+    def reset(self) -> None:
+        self._policy.reset()
+
     def act(self) -> np.ndarray:
-        task, policy = self._task, self._policy
-        observation = {OBS_STATE: task.agent_pos()}
-        if policy.config.env_state_feature:
-            observation[OBS_ENV_STATE] = task.environment_state()
-        queued = getattr(policy, "queued_actions", policy.count_queued_actions)()
-        due = torch.as_tensor(queued).cpu().numpy() == 0
-        if self._frames and due.any():
-            worlds = np.flatnonzero(due & task.running)
-            for name, frames in task.images(worlds).items():
-                if contract.IMAGES + name in self._frames:
-                    self._frames[contract.IMAGES + name][worlds] = frames
-            observation |= self._frames
-        batch = {**prepare_canonical_observation(observation), "task": [task.info.instruction] * task.worlds}
-        return self._post(policy.select_action(self._pre(batch))).numpy()
-
-
-def actor_factory(folder: Path) -> ActorFactory:
-    return partial(PolicyActor, folder)
-
-
-def identify(folder: Path) -> dict[str, str]:
-    """What a report records about the policy that it tested."""
-    return {"type": read_contract(folder)["policy"]["type"], "sha256": sha256(folder / WEIGHTS)}
+        task, due = self._task, self._policy.due()
+        readers = {OBS_STATE: task.agent_pos, OBS_ENV_STATE: task.environment_state}
+        vectors = {key: readers[key]()[:, :size] for key, size in self._sizes.items()}
+        worlds = np.flatnonzero(due & task.running)
+        for name, frames in task.images(worlds).items() if self._frames and len(worlds) else ():
+            if (key := self._renamed.get(contract.IMAGES + name, contract.IMAGES + name)) in self._frames:
+                self._frames[key][worlds] = frames
+        self.observation = vectors | self._frames
+        began = time.perf_counter()
+        action = self._policy.act(self.observation if due.any() else vectors, task.info.instruction)
+        if due.any():
+            self.inference_s.append(time.perf_counter() - began)
+        return action

@@ -4,33 +4,33 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import draccus
 from lerobot.configs.policies import PreTrainedConfig
-from lerobot.configs.types import FeatureType
 from lerobot.processor import (
+    DataProcessorPipeline,
     ObservationProcessorStep,
     PolicyProcessorPipeline,
     ProcessorStep,
     ProcessorStepRegistry,
-    RelativeActionsProcessorStep,
 )
 from lerobot.processor.factory import load_pretrained_policy_processors
-from safetensors import safe_open
 
 from lerobot_bottle import contract
-from lerobot_bottle.files import read_json, sha256, write_json
-from lerobot_bottle.policies.vision import CROP_RULE, fit_image
+from lerobot_bottle.contract import fit, stored
+from lerobot_bottle.data.describe import describe_dataset, summarize_dataset
+from lerobot_bottle.files import read_json, write_json
+from lerobot_bottle.policies.checkpoint import CONTRACT_STEP, is_ours, locate
+from lerobot_bottle.policies.vision import fit_image
 
 type Processors = tuple[PolicyProcessorPipeline, PolicyProcessorPipeline]
 
-WEIGHTS = "model.safetensors"
 
-
-@ProcessorStepRegistry.register("lerobot_bottle_contract")
+@ProcessorStepRegistry.register(CONTRACT_STEP)
 class ContractStep(ProcessorStep):
     """Changes nothing, and puts `contract.json` into every checkpoint that LeRobot saves."""
 
     def __init__(self, path: str | None = None) -> None:
-        self.contract = contract.read(Path(path)) if path else {}
+        self.contract = read_json(Path(path)) if path else {}
 
     def __call__(self, transition: Any) -> Any:
         return transition
@@ -39,13 +39,17 @@ class ContractStep(ProcessorStep):
         return features
 
     def save_artifacts(self, save_directory: Path) -> dict[str, str]:
-        saved = {key: value for key, value in self.contract.items() if key not in ("tensors", "sha256")}
-        if (weights := save_directory / WEIGHTS).is_file():  # LeRobot saves the model first.
-            with safe_open(weights, "numpy") as file:
-                saved["tensors"] = {name: str(file.get_slice(name).get_shape()) for name in sorted(file.keys())}
-            saved["sha256"] = {WEIGHTS: sha256(weights)}
-        write_json(save_directory / contract.FILE, saved)
+        write_json(save_directory / contract.FILE, self.contract)
         return {"path": contract.FILE}
+
+
+class SealingPipeline(DataProcessorPipeline):
+    """A postprocessor, which is a checkpoint's last part to be saved, and so can complete its contract."""
+
+    def _save_pretrained(self, save_directory: Path, **kwargs: Any) -> None:
+        super()._save_pretrained(save_directory, **kwargs)
+        if stored.is_whole(save_directory):
+            stored.seal(save_directory)
 
 
 @ProcessorStepRegistry.register("lerobot_bottle_fit_images")
@@ -65,76 +69,38 @@ class FitImagesStep(ObservationProcessorStep):
         return features
 
 
-def with_contract(processors: Processors, config: PreTrainedConfig) -> Processors:
+def _training_data(config: PreTrainedConfig) -> Any:
+    return getattr(config, "_runtime_dataset_meta", None)  # Left there by LeRobot's `make_policy`.
+
+
+def with_contract(
+    processors: Processors, config: PreTrainedConfig, renamed: dict[str, str] | None = None
+) -> Processors:
     """Give the processors a contract for the dataset that the policy is being trained on, in place of any other."""
     pre, post = processors
-    meta = getattr(config, "_runtime_dataset_meta", None)  # Left there by LeRobot's `make_policy`.
-    if meta is not None:
-        step = ContractStep()
-        step.contract = contract.build(_describe_dataset(meta), _input_facts(config), _policy_facts(config, pre))
+    if (meta := _training_data(config)) is not None:
+        step, described = ContractStep(), describe_dataset(meta.root, meta.features, meta.fps)
+        described["observations"] = {(renamed or {}).get(k, k): term for k, term in described["observations"].items()}
+        step.contract = contract.begin(described, summarize_dataset(meta))
         pre.steps = [*(s for s in pre.steps if not isinstance(s, ContractStep)), step]
-    return pre, post
+    return pre, SealingPipeline(post.steps, post.name, post.to_transition, post.to_output)
 
 
 def load_processors(
     config: PreTrainedConfig, pretrained_path: str, dataset_stats: Any, dataset_meta: Any, **kwargs: Any
 ) -> Processors:
-    """Load a checkpoint's processors, with a new contract if it is being fine-tuned.
-
-    LeRobot would swap in the new dataset's statistics, which are of absolute actions. Offsets keep their own.
-    """
-    saved = load_pretrained_policy_processors(
-        pretrained_path,
-        revision=kwargs["revision"],
-        preprocessor_overrides={"device_processor": {"device": "cpu"}},
-        trust_remote_code=config.trust_remote_code,
-    )
-    if _has_relative_step(saved[0]):
-        for overrides in (kwargs["preprocessor_overrides"], kwargs["postprocessor_overrides"]):
-            for step in (overrides or {}).values():
+    """Load a checkpoint's processors if its contract holds, with a new contract if it is being fine-tuned."""
+    overrides = [kwargs[f"{side}processor_overrides"] or {} for side in ("pre", "post")]
+    renamed = overrides[0].get("rename_observations_processor", {}).get("rename_map")
+    if is_ours(str(pretrained_path), kwargs["revision"]):
+        agreed = stored.verify(locate(str(pretrained_path), kwargs["revision"]))
+        stored.check_overrides(agreed, draccus.encode(config))
+        if (meta := _training_data(config)) is not None:
+            offer = describe_dataset(meta.root, meta.features, meta.fps)
+            fit.check(agreed, offer, transfer=True, renamed=renamed, prefix=False, what="dataset")
+        if agreed["policy"]["learns_offsets"]:
+            # LeRobot would swap in the new dataset's statistics, which are of absolute actions.
+            for step in (*overrides[0].values(), *overrides[1].values()):
                 step.pop("stats", None)
     loaded = load_pretrained_policy_processors(pretrained_path, trust_remote_code=config.trust_remote_code, **kwargs)
-    return with_contract(loaded, config)
-
-
-def _has_relative_step(pre: PolicyProcessorPipeline) -> bool:
-    return any(isinstance(step, RelativeActionsProcessorStep) for step in pre.steps)
-
-
-def _describe_dataset(meta: Any) -> dict[str, Any]:
-    """Our datasets carry their env's description. Others tell their names and rate, and nothing is guessed."""
-    if (provenance := Path(meta.root) / contract.PROVENANCE).is_file():
-        return read_json(provenance)["description"]
-    vectors = {
-        key: {"names": f.get("names"), "units": None} for key, f in meta.features.items() if len(f["shape"]) == 1
-    }
-    return {
-        "fingerprint": None,
-        "rates_hz": {"control": meta.fps},
-        "observations": vectors,
-        "action": vectors["action"],
-    }
-
-
-def _input_facts(config: PreTrainedConfig) -> dict[str, dict[str, Any]]:
-    facts: dict[str, dict[str, Any]] = {}
-    for key, feature in config.input_features.items():
-        mode = config.normalization_mapping.get(feature.type.value)
-        unmapped = "in the model" if config.type == "act_lite" else "identity"
-        facts[key] = {"shape": list(feature.shape), "normalization": mode.value.lower() if mode else unmapped}
-        if feature.type is FeatureType.VISUAL:
-            size = [config.image_height, config.image_width] if config.type == "act_lite" else feature.shape[1:]
-            facts[key] |= {"network_size": list(size), "crop": CROP_RULE}
-    return facts
-
-
-def _policy_facts(config: PreTrainedConfig, pre: PolicyProcessorPipeline) -> dict[str, Any]:
-    ensembles = getattr(config, "temporal_ensemble_coeff", None) is not None
-    return {
-        "type": config.type,
-        "state_history": getattr(config, "state_history", config.n_obs_steps),
-        "chunk_size": config.chunk_size,
-        "execution": getattr(config, "execution", "ensemble" if ensembles else "prefix"),
-        "n_action_steps": config.n_action_steps,
-        "learns_offsets": getattr(config, "relative_actions", _has_relative_step(pre)),
-    }
+    return with_contract(loaded, config, renamed)

@@ -7,20 +7,17 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from lerobot_bottle.errors import UserError
+from lerobot_bottle.runtime import centre_crop
 
-CROP_RULE = "the largest centred part with the policy's aspect, resized with antialiasing"
 RESNET18_REPO = "timm/resnet18.tv_in1k"
 
 
 def fit_image(image: Tensor, height: int, width: int) -> Tensor:
-    """Apply `CROP_RULE`, which distorts nothing."""
+    """Apply the contract's `CROP_RULE`, which distorts nothing."""
     rows, columns = image.shape[-2:]
     if (rows, columns) == (height, width):
         return image
-    scale = min(rows / height, columns / width)
-    kept_rows, kept_columns = round(height * scale), round(width * scale)
-    top, left = (rows - kept_rows) // 2, (columns - kept_columns) // 2
-    part = image[..., top : top + kept_rows, left : left + kept_columns]
+    part = image[..., *centre_crop(rows, columns, height, width)]
     return F.interpolate(part, (height, width), mode="bilinear", antialias=True)
 
 

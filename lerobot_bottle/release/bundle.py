@@ -1,26 +1,71 @@
-"""A bundle: a checkpoint that LeRobot loads, with its report and card, and nothing about the machine that made it."""
+"""A bundle: a checkpoint that LeRobot loads, with its evidence and card, and nothing about the machine that made it."""
 
 import shutil
-from pathlib import Path
+from itertools import chain
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any
 
-from lerobot_bottle.evaluation import report
-from lerobot_bottle.files import read_json, write_json
-from lerobot_bottle.release.card import render_card
+from lerobot_bottle.contract import stored
+from lerobot_bottle.errors import UserError, listed
+from lerobot_bottle.evaluation import assess, report, suite
+from lerobot_bottle.files import differences, read_json, read_versioned, write_json
+from lerobot_bottle.policies.player import identity
+
+TRAINING, SELECTION, CARD = "train_config.json", "selection.json", "README.md"
+SELECTION_VERSION = 1
+
+_EVIDENCE = {
+    report.FILE: [assess.MAP, assess.REPLAY, assess.PREVIEW, f"{assess.VIDEOS}/*.mp4"],
+    suite.FILE: [suite.CHART],
+    SELECTION: [],
+}
+"""Each record that a bundle may have, with its pictures."""
+OPTIONAL_FILES = [TRAINING, "policy_*.safetensors", *_EVIDENCE, *chain(*_EVIDENCE.values())]
 
 
-def write_bundle(checkpoint: Path, result: report.Report, bundle: Path) -> None:
-    """The folder `bundle` appears whole or not at all."""
-    partial = bundle.with_name(f".{bundle.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    shutil.copytree(checkpoint, partial, copy_function=shutil.copyfile)
-    config, training = read_json(partial / "config.json"), read_json(partial / "train_config.json")
-    config["pretrained_path"] = training["policy"]["pretrained_path"] = None
-    training["output_dir"] = training["dataset"]["root"] = training["env"]["cache_dir"] = None
-    training["env"]["randomization"] = Path(training["env"]["randomization"]).name
-    training["resume"] = False
-    training.pop("checkpoint_path", None)
-    write_json(partial / "config.json", config)
-    write_json(partial / "train_config.json", training)
-    write_json(partial / report.FILE, result)
-    (partial / "README.md").write_text(render_card(partial), encoding="utf-8")
-    partial.rename(bundle)
+def copy_policy(source: Path, target: Path, settings: dict[str, Any] | None = None) -> None:
+    """Copy what LeRobot loads into an existing folder. `settings` are another execution rule's."""
+    stored.verify(source)
+    for name in stored.files(source):
+        shutil.copyfile(source / name, target / name)
+    # Whoever fine-tunes the copy must not push to the repo that it was trained for.
+    detached = {"pretrained_path": None, "push_to_hub": False, "repo_id": None}
+    write_json(target / stored.CONFIG, read_json(source / stored.CONFIG) | detached | (settings or {}))
+    stored.seal(target)
+    if (source / TRAINING).is_file():
+        training = read_json(source / TRAINING) | {"output_dir": None, "resume": False}
+        training["policy"] |= detached
+        training["dataset"] |= {"root": None, "storage_options": None}
+        for key in (training["env"] or {}).keys() & {"cache_dir", "server"}:
+            training["env"][key] = None
+        kept = {key: value for key, value in training.items() if key not in ("checkpoint_path", "job")}
+        write_json(target / TRAINING, _without_paths(kept))
+
+
+def _without_paths(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_paths(item) for key, item in value.items()}
+    if isinstance(value, str) and any(kind(value).is_absolute() for kind in (PurePosixPath, PureWindowsPath)):
+        return PureWindowsPath(value).name  # It splits at either kind of slash.
+    return value
+
+
+def read_evidence(folder: Path) -> dict[str, Any]:
+    """The records in the folder, by file name. One that is about another policy is refused."""
+    policy, records = identity(stored.verify(folder)), {}
+    versions = {suite.FILE: suite.FORMAT_VERSION, SELECTION: SELECTION_VERSION}
+    for name in (name for name in _EVIDENCE if (folder / name).is_file()):
+        path = folder / name
+        records[name] = report.read(path) if name == report.FILE else read_versioned(path, versions[name])
+        if changed := differences(records[name].get("policy"), policy, (f"in {name}", "in the contract")):
+            raise UserError(f"{path} is about another policy:{listed(changed)}Move it away, or make it again.")
+    return records
+
+
+def copy_bundle(source: Path, target: Path) -> None:
+    """Copy the policy and its evidence, and none of the other files that may lie beside them."""
+    copy_policy(source, target)
+    for record in read_evidence(source):
+        for path in (path for pattern in (record, *_EVIDENCE[record]) for path in source.glob(pattern)):
+            (target / path.relative_to(source)).parent.mkdir(exist_ok=True)
+            shutil.copyfile(path, target / path.relative_to(source))

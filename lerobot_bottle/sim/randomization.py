@@ -6,15 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
-from lerobot_bottle.errors import UserError, require_between, require_choice
-from lerobot_bottle.files import shipped
+from lerobot_bottle.errors import UserError, require_choice
+from lerobot_bottle.settings import find_yaml, number, read_yaml, section
 from lerobot_bottle.sim.noise import stream_keys, uniform_from_keys
 
 PRESETS = {"none": 0.0, "default": 1.0, "wide": 1.5}
 MAX_SCALE = 10
-MAX_YAML_BYTES = 1_000_000
 
 type Draw = dict[str, np.ndarray]
 """Each range's values for some episodes, shaped (episodes, size)."""
@@ -51,10 +49,12 @@ class Randomization:
     def __init__(self, ranges: Mapping[str, Range], choice: str | Path | dict[str, Any]) -> None:
         if isinstance(choice, dict):
             self.settings = choice
+        elif choice in PRESETS:
+            self.settings = {"base": choice}
         else:
-            self.settings = {"base": choice} if choice in PRESETS else _read_yaml(str(choice))
+            self.settings = read_yaml(find_yaml("randomization", str(choice), others=tuple(PRESETS)))
         try:
-            ends = _resolve(ranges, self.settings)
+            self.ends = ends = _resolve(ranges, self.settings)
         except UserError as error:
             raise UserError(f"{choice}: {error}") from None
         self._low, self._high = np.concatenate(list(ends.values()), axis=1)
@@ -67,58 +67,20 @@ class Randomization:
         return {name: values[:, columns] for name, columns in self._columns.items()}
 
 
-def _read_yaml(choice: str) -> dict[str, Any]:
-    examples = {path.stem: path for path in sorted(shipped("env_configs").glob("*.yaml"))}
-    path = examples.get(choice, Path(choice).expanduser())
-    if not path.is_file():
-        require_choice("randomization", choice, [*PRESETS, *examples, "or the path of a YAML file"])
-    require_between(f"The size of {path} in bytes", path.stat().st_size, 0, MAX_YAML_BYTES)
-    try:
-        # Every scalar stays a string, so `1e-2` and `"0.01"` are read as the numbers that they look like.
-        return yaml.load(path.read_bytes(), _UniqueKeyLoader) or {}
-    except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {error}") from None
-
-
-class _UniqueKeyLoader(yaml.BaseLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        if len(mapping) < len(node.value):
-            raise yaml.YAMLError(f"a key appears twice among {', '.join(mapping)}; keep one.")
-        return mapping
-
-
-def _section(what: str, section: Any, valid: list[str]) -> dict[str, Any]:
-    if section and not isinstance(section, dict):
-        raise UserError(f"Expected lines of `{what}: value`. Valid: {', '.join(valid)}.")
-    for key in section or {}:
-        require_choice(what, key, valid)
-    return section or {}
-
-
-def _number(what: str, text: Any, low: float, high: float) -> float:
-    try:
-        value = float(text)
-    except (TypeError, ValueError):
-        raise UserError(f"{what} must be a number such as 0.5, with no unit.") from None
-    require_between(what, value, low, high)
-    return value
-
-
 def _resolve(ranges: Mapping[str, Range], settings: Any) -> dict[str, np.ndarray]:
-    settings = _section("key", settings, ["base", "scale", "ranges"])
+    settings = section("key", settings, ["base", "scale", "ranges"])
     base = settings.get("base", "default")
     require_choice("base", base, PRESETS)
-    scales = _section("family", settings.get("scale"), list(dict.fromkeys(r.family for r in ranges.values())))
-    given = _section("range", settings.get("ranges"), list(ranges))
+    scales = section("family", settings.get("scale"), list(dict.fromkeys(r.family for r in ranges.values())))
+    given = section("range", settings.get("ranges"), list(ranges))
     ends = {}
     for name, r in ranges.items():
         scale = max(PRESETS[base], r.start)
         if name in given:
             if not isinstance(given[name], list) or len(given[name]) != 2:
                 raise UserError(f"{name} must be a pair such as [{r.low}, {r.high}].")
-            low = _number(f"The low end of {name}", given[name][0], *r.limits)
-            high = _number(f"The high end of {name}", given[name][1], low, r.limits[1])
+            low = number(f"The low end of {name}", given[name][0], *r.limits)
+            high = number(f"The high end of {name}", given[name][1], low, r.limits[1])
             r, scale = replace(r, low=low, high=high, nominal=None), 1.0
-        ends[name] = r.scaled(_number(f"The scale of {r.family}", scales.get(r.family, scale), 0, MAX_SCALE))
+        ends[name] = r.scaled(number(f"The scale of {r.family}", scales.get(r.family, scale), 0, MAX_SCALE))
     return ends

@@ -82,7 +82,8 @@ class Bottle:
     def __init__(self, batch: Batch, radius: np.ndarray, height: np.ndarray) -> None:
         self.radius, self.height = radius, height
         self._joint = batch.joint("bottle")
-        self.position, self.velocity = self._joint.qpos[:, :3], self._joint.qvel[:, :3]
+        self.pose = self._joint.qpos
+        self.position, self.velocity = self.pose[:, :3], self._joint.qvel[:, :3]
 
     def stand(self, worlds: np.ndarray, xy: np.ndarray) -> None:
         self.position[worlds, :2] = xy

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import draccus
 import gymnasium as gym
 
+from lerobot_bottle.contract import ENVIRONMENT_STATE, IMAGES
 from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.robots.robot import Robot
 from lerobot_bottle.sim.randomization import PRESETS, Randomization, Range
@@ -122,15 +123,16 @@ class TaskOptions(draccus.ChoiceRegistry):
         return {"robot": self.info.robot.name, "cameras": cameras}
 
     def describe(self) -> dict[str, Any]:
-        """What the env's numbers mean, in the shape that `contract.py` works with."""
+        """What the env's numbers mean, in the shape that `contract` works with."""
         info, robot = self.info, self.info.robot
-        joints = {"names": robot.feature_names, "units": robot.units}
+        joints = {"shape": [len(robot.joints)], "names": robot.feature_names, "units": robot.units}
         observations: dict[str, Any] = {"observation.state": joints}
         if self.obs_type == STATE:
             terms = info.environment_state
-            observations["observation.environment_state"] = {"names": [*terms], "units": [*terms.values()]}
+            observations[ENVIRONMENT_STATE] = {"shape": [len(terms)], "names": [*terms], "units": [*terms.values()]}
         for name in self.observed_cameras:
-            observations[f"observation.images.{name}"] = {"fovy_deg": info.cameras[name].fovy_deg}
+            shape = [3, self.observation_height, self.observation_width]
+            observations[IMAGES + name] = {"shape": shape, "fovy_deg": info.cameras[name].fovy_deg}
         low, high = (limit.round(4).tolist() for limit in robot.limits)
         description = {
             "fingerprint": {"task": info.name, "version": info.version, "cell": self.cell},

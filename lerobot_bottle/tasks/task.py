@@ -99,7 +99,11 @@ class Task(ABC):
 
     @abstractmethod
     def metrics(self) -> dict[str, np.ndarray]:
-        """Figures about each world's episode so far."""
+        """Figures about each world's episode so far. `start_x_m` and `start_y_m` place it on a map of the table."""
+
+    @abstractmethod
+    def evidence(self) -> dict[str, np.ndarray]:
+        """The last step's raw measurements, from which success can be judged again without this code."""
 
     @abstractmethod
     def groups(self) -> dict[str, np.ndarray]:

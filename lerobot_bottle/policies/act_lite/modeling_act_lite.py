@@ -1,6 +1,7 @@
 from collections import deque
 from typing import Any
 
+import numpy as np
 import torch
 from lerobot.policies.pretrained import PreTrainedPolicy
 from lerobot.utils.constants import ACTION, OBS_ENV_STATE, OBS_STATE
@@ -8,10 +9,10 @@ from torch import Tensor, nn
 
 from lerobot_bottle.errors import UserError
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
-from lerobot_bottle.policies.act_lite.execution import ChunkQueue
 from lerobot_bottle.policies.act_lite.network import ActLiteNetwork
 from lerobot_bottle.policies.scales import mean_and_scale
 from lerobot_bottle.policies.vision import augment, fit_image, load_imagenet_weights
+from lerobot_bottle.runtime import ChunkQueue, execution_rule
 
 INPUT_BOUND = 10.0
 
@@ -77,7 +78,7 @@ class ActLitePolicy(PreTrainedPolicy):
     def count_queued_actions(self) -> int:
         return 0 if self._queue is None else int(self._queue.left.min())
 
-    def queued_actions(self) -> Tensor | int:
+    def queued_actions(self) -> np.ndarray | int:
         """How many more steps each world can take before the policy looks at its images again."""
         return 0 if self._queue is None else self._queue.left
 
@@ -86,15 +87,16 @@ class ActLitePolicy(PreTrainedPolicy):
         state = batch[OBS_STATE]
         # Before an episode's start, the history repeats its first frame, as LeRobot's datasets do.
         self._history.extend([state.clone()] * (1 if self._history else self.config.state_history))
+        config = self.config
         if self._queue is None:
-            self._queue = ChunkQueue(self.config, len(state), state.device)
+            rule = execution_rule(vars(config))
+            self._queue = ChunkQueue(rule, len(state), config.chunk_size, config.action_feature.shape[0])
         due = self._queue.left == 0
         if due.any():
             batch = {**batch, OBS_STATE: torch.stack(list(self._history), dim=1)}
-            self._queue.push(
-                due, self.predict_action_chunk({key: batch[key][due] for key in self.config.input_features})
-            )
-        return self._queue.pop()
+            chunks = self.predict_action_chunk({key: batch[key][due] for key in config.input_features})
+            self._queue.push(due, chunks.float().cpu().numpy())
+        return torch.from_numpy(self._queue.pop()).to(state.device)
 
     @torch.no_grad()
     def predict_action_chunk(self, batch: dict[str, Tensor], **_: Any) -> Tensor:

@@ -89,16 +89,28 @@ class BottleLift(Task):
 
     def judge(self, stepped: np.ndarray) -> np.ndarray:
         clearance_m, tilt_deg = self.bottle.clearance_and_tilt()
+        measured = self.evidence()
         reading = LiftReading(
             clearance_m=clearance_m,
             tilt_deg=tilt_deg,
             held=self.held(),
-            arm_contact=np.minimum(self._depth["arm_table"], self._depth["arm_arm"]).min(axis=1) < 0,
-            penetration_m=-self._depth["anywhere"].min(axis=1),
-            joint_speed_rad_s=np.abs(np.hstack([*self._speeds, self.arm.speed_rad_s[:, :-1]])).max(axis=1),
+            arm_contact=measured["arm_overlap_m"] > 0,
+            penetration_m=measured["overlap_m"],
+            joint_speed_rad_s=measured["joint_speed_rad_s"],
             in_workspace=np.hypot(*self.bottle.position[:, :2].T) < _WORKSPACE_RADIUS_M,
         )
         return self._judge.update(reading, stepped)
+
+    def evidence(self) -> dict[str, np.ndarray]:
+        return {
+            "bottle_pose": self.bottle.pose,
+            "bottle_radius_m": self.bottle.radius,
+            "bottle_height_m": self.bottle.height,
+            **{f"{jaw}_force_n": force for jaw, force in zip(_JAWS, self._jaw_forces, strict=True)},
+            "arm_overlap_m": -np.minimum(self._depth["arm_table"], self._depth["arm_arm"]).min(axis=1),
+            "overlap_m": -self._depth["anywhere"].min(axis=1),
+            "joint_speed_rad_s": np.abs(np.hstack([*self._speeds, self.arm.speed_rad_s[:, :-1]])).max(axis=1),
+        }
 
     def environment_state(self) -> np.ndarray:
         bottle = self.bottle
@@ -109,7 +121,12 @@ class BottleLift(Task):
 
     def metrics(self) -> dict[str, np.ndarray]:
         moved_m = np.linalg.norm(self.bottle.position[:, :2] - self._start_xy, axis=1)
-        return {**self._judge.metrics(), "displacement_m": moved_m, "duration_s": self.control_step / self.info.fps}
+        return {
+            **self._judge.metrics(),
+            "displacement_m": moved_m,
+            "duration_s": self.control_step / self.info.fps,
+            **dict(zip(("start_x_m", "start_y_m"), self._start_xy.T.copy(), strict=True)),
+        }
 
     def groups(self) -> dict[str, np.ndarray]:
         bands = {

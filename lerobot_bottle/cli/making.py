@@ -1,0 +1,99 @@
+"""The commands that make datasets and policies."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from lerobot_bottle.cli.common import Command, DatasetPlace, output_folder
+from lerobot_bottle.errors import UserError, listed, require_between
+from lerobot_bottle.files import read_versioned, require_new
+from lerobot_bottle.tasks import TaskOptions
+from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_EPISODES
+
+
+@dataclass
+class PolicyType:
+    # act_lite or act. Any other --policy.* flag goes to lerobot-train.
+    type: str = "act_lite"
+
+
+@dataclass
+class Run(Command):
+    """From nothing to a bundle: collect, train, choose a checkpoint, test it once."""
+
+    passes_on = ("--policy.",)
+
+    env: TaskOptions
+    policy: PolicyType = field(default_factory=PolicyType)
+    seed: int = 0
+    # By default outputs/ENV_POLICY_SEED. The bundle is left in its folder `policy`.
+    output_dir: Path | None = None
+    # Demonstrations; the recipe's number by default.
+    episodes: int | None = None
+    # Training steps; the recipe's number by default.
+    steps: int | None = None
+    validation_episodes: int = 256
+    test_episodes: int = 768
+
+    def execute(self) -> None:
+        from lerobot_bottle.pipeline import Job, run
+
+        # Only what was asked for is passed on, so that the recipe fills in the rest.
+        defaults = type(self.env)().to_dict()
+        asked = {
+            **{f"--env.{k}": v for k, v in self.env.to_dict().items() if v != defaults[k] or k in self.env_flags},
+            **{name: value for name, value in self.flags.items() if name.startswith("--policy.")},
+            "--env.type": self.env.info.name,
+            "--policy.type": self.policy.type,
+            "--seed": self.seed,
+            "--env.demonstrations": self.episodes,
+            "--steps": self.steps,
+        }
+        job = Job(
+            self.env, {k: v for k, v in asked.items() if v is not None}, self.validation_episodes, self.test_episodes
+        )
+        run(job, self.output_dir or Path("outputs") / f"{self.env.info.name}_{self.policy.type}_{self.seed}")
+
+
+@dataclass
+class Collect(Command):
+    """Write the expert's successful episodes as a LeRobot dataset. The arm is shoved unless told not to be."""
+
+    env: TaskOptions
+    dataset: DatasetPlace = field(default_factory=DatasetPlace)
+    episodes: int = 50
+    # The first seed that is tried.
+    seed: int = FIRST_TRAINING_SEED
+
+    def execute(self) -> None:
+        self.dataset.require_name()
+        from lerobot_bottle.data.collect import collect
+
+        root = self.dataset.folder()
+        env = self.env if "disturbances" in self.env_flags else replace(self.env, disturbances=True)
+        counts = collect(env, root, self.episodes, self.seed)
+        print(f"{root}: {counts['kept']} episodes kept of {counts['attempted']} attempted")
+
+
+@dataclass
+class Audit(Command):
+    """Check a dataset's files, seeds and replays, and describe its starts, speeds, pauses and balance."""
+
+    dataset: DatasetPlace = field(default_factory=DatasetPlace)
+    # How many episodes to replay in the simulation.
+    replays: int = 32
+    # An earlier audit.json, whose hashes the files must still have.
+    previous: Path | None = None
+    # By default a new folder under outputs.
+    output_dir: Path | None = None
+
+    def execute(self) -> None:
+        from lerobot_bottle.data import audit
+
+        require_between("--replays", self.replays, 0, MAX_EPISODES)
+        root, out = self.dataset.folder(), output_folder(self.output_dir, "audit")
+        require_new(out / audit.FILE)
+        previous = read_versioned(self.previous.expanduser(), audit.FORMAT_VERSION) if self.previous else None
+        result = audit.audit(root, out, self.replays, previous)
+        print(f"{audit.summary(result)}\nResults: {out / audit.FILE}")
+        if result["problems"]:
+            raise UserError(f"{root} has problems:{listed(result['problems'])}Restore it, or collect it again.")

@@ -1,0 +1,104 @@
+"""A full evaluation: the report with its baselines and latency, the trajectories behind it, and pictures."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import batched
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lerobot_bottle.evaluation import plots, report
+from lerobot_bottle.evaluation.report import Player, Report
+from lerobot_bottle.files import atomic
+from lerobot_bottle.rollout import BASELINES, Episode, rollout
+from lerobot_bottle.video import watch, write_animation, write_video
+
+TRAJECTORIES, MAP, REPLAY, PREVIEW, VIDEOS = "trajectories.parquet", "map.png", "replay.mp4", "preview.webp", "videos"
+
+_REPLAYED, _TIMED, _EVERY = 2, 8, 2
+
+
+def assess(
+    player: Player, seeds: range, out: Path, batch_size: int | None = None, baselines: bool = True, videos: bool = True
+) -> Report:
+    """The report is written last, so a folder that has one has the rest."""
+    shown: list[Episode] = []
+    episodes = _saved(report.play(player, seeds, "Evaluating", batch_size), out / TRAJECTORIES)
+    result = report.summarize(player, _noting_examples(episodes, shown))
+    extras: Report = {"latency_ms": _latency(player, seeds[:_TIMED])}
+    if baselines and player.identity["type"] not in BASELINES:
+        scores = {name: report.score(report.baseline(name, player.env), seeds, name) for name in BASELINES}
+        extras["baselines"] = {name: report.brief(score) for name, score in scores.items()}
+    if player.sampler:
+        extras["sampled"] = report.brief(report.score(replace(player, actor=player.sampler), seeds, "Sampled"))
+    plots.outcome_map(result, out / MAP)
+    if videos:
+        _film(player, shown, out)
+    result |= extras
+    result["trials"] = result.pop("trials")  # Last, so that the figures come first in the file.
+    report.write(result, out / report.FILE)
+    return result
+
+
+def _column(values: np.ndarray) -> pa.Array:
+    return pa.array(values) if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+
+
+def _table(episode: Episode) -> pa.Table:
+    steps = np.arange(len(episode))
+    tracks = {"agent_pos": episode.agent_pos, "action": episode.action, **episode.evidence}
+    columns = {name: _column(values) for name, values in tracks.items()}
+    return pa.table({"seed": np.full_like(steps, episode.seed), "step": steps, **columns})
+
+
+def _saved(episodes: Iterable[Episode], path: Path) -> Iterator[Episode]:
+    """Pass the episodes on, and write them to `path` on the way."""
+    writer = None
+    with atomic(path) as partial:
+        for part in batched(episodes, 256):
+            table = pa.concat_tables(map(_table, part))
+            writer = writer or pq.ParquetWriter(partial, table.schema, compression="zstd", use_dictionary=False)
+            writer.write_table(table)
+            yield from part
+        if writer:
+            writer.close()
+
+
+def _noting_examples(episodes: Iterable[Episode], shown: list[Episode]) -> Iterator[Episode]:
+    """Add to `shown` the first episodes whatever their outcome, and then the first of each other outcome."""
+    for episode in episodes:
+        if len(shown) < _REPLAYED or all(episode.outcome is not other.outcome for other in shown):
+            shown.append(episode)
+        yield episode
+
+
+def _latency(player: Player, seeds: range) -> dict[str, float] | None:
+    """Of the steps that run the network, for one world as on a real arm, processors included. Scripts have none."""
+    task = player.env.make(1)
+    actor = player.actor(task)
+    if not hasattr(actor, "inference_s"):
+        return None
+    list(rollout(task, actor, seeds))
+    times_ms, period_ms = 1000 * np.array(actor.inference_s), 1000 / task.info.fps
+    return {
+        **{f"p{rank}": round(float(np.percentile(times_ms, rank)), 3) for rank in (50, 95, 99)},
+        "max": round(float(times_ms.max()), 3),
+        "control_period": round(period_ms, 3),
+        "inferences": len(times_ms),
+        "late": int((times_ms > period_ms).sum()),
+    }
+
+
+def _film(player: Player, shown: list[Episode], out: Path) -> None:
+    task, fps = player.env.make(1), player.env.info.fps // _EVERY
+    replay: list[np.ndarray] = []
+    filmed = set()
+    for index, (episode, frames) in enumerate(zip(shown, watch(task, shown, _EVERY), strict=True)):
+        replay += frames if index < _REPLAYED else []
+        if episode.outcome not in filmed:
+            filmed.add(episode.outcome)
+            write_video(out / VIDEOS / f"{episode.outcome.label}.mp4", frames, fps)
+    write_video(out / REPLAY, replay, fps)
+    write_animation(out / PREVIEW, replay[::2], fps / 2)

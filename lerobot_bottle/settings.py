@@ -1,0 +1,57 @@
+"""The YAML files that users write."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lerobot_bottle.errors import UserError, require_between, require_choice
+from lerobot_bottle.files import shipped
+
+MAX_YAML_BYTES = 1_000_000
+
+
+def examples(folder: str = "") -> dict[str, Path]:
+    return {path.stem: path for path in sorted((shipped("env_configs") / folder).glob("*.yaml"))}
+
+
+def find_yaml(what: str, choice: str, folder: str = "", others: tuple[str, ...] = ()) -> Path:
+    """A shipped example by its name, or a user's file. `others` are further valid choices, for the error."""
+    path = examples(folder).get(choice, Path(choice).expanduser())
+    if not path.is_file():
+        require_choice(what, choice, [*others, *examples(folder), "or the path of a YAML file"])
+    return path
+
+
+def read_yaml(path: Path) -> Any:
+    require_between(f"The size of {path} in bytes", path.stat().st_size, 0, MAX_YAML_BYTES)
+    try:
+        # Every scalar stays a string, so `1e-2` and `"0.01"` are read as the numbers that they look like.
+        return yaml.load(path.read_bytes(), _UniqueKeyLoader) or {}
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from None
+
+
+class _UniqueKeyLoader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            raise yaml.YAMLError(f"a key appears twice among {', '.join(mapping)}; keep one.")
+        return mapping
+
+
+def section(what: str, given: Any, valid: list[str]) -> dict[str, Any]:
+    if given and not isinstance(given, dict):
+        raise UserError(f"Expected lines of `{what}: value`. Valid: {', '.join(valid)}.")
+    for key in given or {}:
+        require_choice(what, key, valid)
+    return given or {}
+
+
+def number(what: str, text: Any, low: float, high: float) -> float:
+    try:
+        value = float(text)
+    except (TypeError, ValueError):
+        raise UserError(f"{what} must be a number such as 0.5, with no unit.") from None
+    require_between(what, value, low, high)
+    return value
