@@ -1,6 +1,5 @@
 """The one episode loop, for experts, baselines and trained policies alike."""
 
-import pkgutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import batched
@@ -27,7 +26,7 @@ type ActorFactory = Callable[[Task], Actor]
 
 
 def expert(task: Task) -> Actor:
-    return pkgutil.resolve_name(task.info.expert)(task)
+    return task.make_script()
 
 
 class HoldStill:
@@ -74,10 +73,9 @@ def rollout(task: Task, actor: Actor, seeds: Iterable[int]) -> Iterator[Episode]
         steps = []
         while task.running.any():
             seen = (task.qpos.copy(), task.agent_pos(), task.environment_state())
-            action = np.array(actor.act(), dtype=np.float32)
-            task.step(action)
+            task.step(actor.act())
             evidence = task.evidence()
-            steps.append((*seen, action, *map(np.copy, (task.shoved, *evidence.values()))))
+            steps.append((*seen, *map(np.copy, (task.target, task.shoved, *evidence.values()))))
         tracks = [np.stack(track, axis=1) for track in zip(*steps, strict=True)]
         metrics, groups = task.metrics(), task.groups()
         for world, seed in enumerate(batch):

@@ -33,7 +33,7 @@ def execution_rule(config: Mapping[str, Any]) -> dict[str, Any]:
         "ensemble": ["temporal_ensemble_coeff"],
         "adaptive": ["n_action_steps", "n_action_steps_moving", "gripper_motion", "gripper_indices"],
     }
-    return {"rule": rule, **{name: config[name] for name in used[rule]}}
+    return {"rule": rule, **{name: {"n_action_steps": 1, **config}[name] for name in used[rule]}}
 
 
 class ChunkQueue:

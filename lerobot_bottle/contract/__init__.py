@@ -33,10 +33,11 @@ def begin(description: Description, data: dict[str, Any]) -> Contract:
 def env_options(contract: Contract) -> dict[str, Any]:
     """The env options that give the policy the observations that it was trained on."""
     images = [term for term in contract["observations"] if term["key"].startswith(IMAGES)]
+    residual = {"residual": True} if contract["action"].get("kind") == "residual" else {}
     if not images:
-        return {"obs_type": "environment_state_agent_pos"}
+        return {"obs_type": "environment_state_agent_pos", **residual}
     _, height, width = images[0]["shape"]
-    return {"obs_type": "pixels_agent_pos", "observation_height": height, "observation_width": width}
+    return {"obs_type": "pixels_agent_pos", "observation_height": height, "observation_width": width, **residual}
 
 
 def vector_sizes(contract: Contract) -> dict[str, int]:

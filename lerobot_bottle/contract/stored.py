@@ -24,6 +24,8 @@ _NOT_SETTINGS = (
     *("trust_remote_code", "optimizer_", "scheduler_", "warmup_", "augment_", "dropout", "kl_weight"),
     *("type", "input_features", "output_features"),
     *("execution", "n_action_steps", "gripper_", "temporal_ensemble_coeff"),
+    *("rollout_", "epochs", "gamma", "gae_", "clip_ratio", "value_coef", "entropy_", "initial_std", "target_kl"),
+    "validation_episodes",
 )
 _NOT_STEP_SETTINGS = ("device", "float_dtype", "rename_map", "path")
 
@@ -113,7 +115,8 @@ def _derive(contract: Contract, folder: Path) -> Contract:
         observations.append({**term, "normalization": _normalization(key, feature, pre, tensors)})
     action = config["output_features"]["action"]
     relative_step = any(step.get("registry_name") == "relative_actions_processor" for step in steps)
-    weights = tensors[WEIGHTS]
+    weights, offsets, ppo = tensors[WEIGHTS], config.get("relative_actions", relative_step), config["type"] == "ppo"
+    mapping = {"mapping": f"clip({'state + ' * offsets}scale.std * clip(output, -1, 1), low, high)"} if ppo else {}
     return {
         **contract,
         "observations": observations,
@@ -121,14 +124,15 @@ def _derive(contract: Contract, folder: Path) -> Contract:
             **contract["action"],
             "shape": action["shape"],
             "scale": _normalization("action", action, post, tensors),
+            **mapping,
         },
         "policy": {
             "type": config["type"],
             "state_history": config.get("state_history", config["n_obs_steps"]),
-            "chunk_size": config["chunk_size"],
+            "chunk_size": 1 if ppo else config["chunk_size"],
             "execution": execution_rule(config),
-            "learns_offsets": config.get("relative_actions", relative_step),
-            "activation": config.get("feedforward_activation", "relu"),
+            "learns_offsets": offsets,
+            "activation": config.get("feedforward_activation", "elu" if ppo else "relu"),
             "settings": {key: value for key, value in config.items() if not key.startswith(_NOT_SETTINGS)},
         },
         "processors": {name: _steps(pipeline) for name, pipeline in zip(PROCESSORS, (pre, post), strict=True)},

@@ -9,7 +9,7 @@ from lerobot_bottle.files import differences
 FILE = "comparison.json"
 FORMAT_VERSION = 1
 
-_OWN_OPTIONS = ("obs_type", "observation_height", "observation_width", "cameras", "transfer")
+_OWN_OPTIONS = ("obs_type", "observation_height", "observation_width", "cameras", "residual", "transfer")
 
 
 def compare(first: Report, second: Report) -> Report:

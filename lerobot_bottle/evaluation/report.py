@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -44,7 +44,7 @@ class Player:
 
 
 def baseline(name: str, env: TaskOptions) -> Player:
-    return Player(env, BASELINES[name], {"type": name})
+    return Player(replace(env, residual=False), BASELINES[name], {"type": name})
 
 
 def play(player: Player, seeds: range, label: str, batch_size: int | None = None) -> Iterator[Episode]:

@@ -32,12 +32,16 @@ class TaskEnvConfig(EnvConfig):
 
     options_type: ClassVar[type[TaskOptions]]
 
-    # Episodes to generate when `lerobot-train` is given no dataset.
+    # Episodes to generate when `lerobot-train` is given no dataset. For ppo, those of a warm start.
     demonstrations: int | None = None
+    # A policy that plays them in place of the scripted expert.
+    teacher: str | None = None
     # Their randomisation, if it is not to be --env.randomization.
     demonstration_randomization: str | None = None
     # Where those are kept; by default under HF_LEROBOT_HOME.
     cache_dir: str | None = None
+    # For ppo: a curriculum's name or YAML file.
+    curriculum: str | None = None
     # Let stock ACT learn its targets as offsets from the present state.
     act_relative_actions: bool = False
     # Fold every seed into the validation range. `lerobot-train` would evaluate from `--seed`, test seed or not.
@@ -79,7 +83,7 @@ class TaskEnvConfig(EnvConfig):
             "task": self.task,
             "fps": self.fps,
             "control_mode": "position",
-            "semantics": f"{self.type}-position-v1",
+            "semantics": f"{self.type}-{'residual' if self.options.residual else 'position'}-v1",
             "state_names": robot.feature_names,
             "action_names": robot.feature_names,
             "robot_type": robot.lerobot_type,

@@ -8,6 +8,8 @@ from lerobot_bottle.errors import UserError
 from lerobot_bottle.files import shipped
 
 CONTRACT_STEP = "lerobot_bottle_contract"
+BEST = "best"
+"""Beside LeRobot's link `last`, in a run whose checkpoints are validated as they are saved."""
 
 _MARKS = {PROCESSORS[0]: CONTRACT_STEP, FILE: "lerobot_env_bottle"}
 
@@ -20,7 +22,7 @@ def find_local(name: str) -> Path | None:
     """The folder with the policy's files, if it is on this machine."""
     given = Path(name).expanduser()
     # A run of ours, a run of LeRobot's and one of its checkpoints each hold a policy further down.
-    for inside in (".", "policy", "pretrained_model", "checkpoints/last/pretrained_model"):
+    for inside in (".", "policy", "pretrained_model", *(f"checkpoints/{c}/pretrained_model" for c in (BEST, "last"))):
         if any((given / inside / file).is_file() for file in (CONFIG, WEIGHTS)):
             return given / inside
     return reference_policies().get(name)

@@ -22,7 +22,7 @@ def rule_names(agreed: contract.Contract) -> list[str]:
     policy = agreed["policy"]
     if policy["type"] == "act":
         return ["prefix"] if policy["learns_offsets"] else ["prefix", "ensemble"]
-    return ["prefix", "adaptive", "ensemble"]
+    return ["prefix"] if policy["type"] == "ppo" else ["prefix", "adaptive", "ensemble"]
 
 
 def rule_settings(agreed: contract.Contract, rule: str) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def rule_settings(agreed: contract.Contract, rule: str) -> dict[str, Any]:
     if steps and name != "ensemble":
         settings["n_action_steps"] = int(steps) if steps.isdecimal() else steps
         require_between(f"The steps in {rule}", settings["n_action_steps"], 1, agreed["policy"]["chunk_size"])
-    return settings
+    return {} if agreed["policy"]["type"] == "ppo" else settings
 
 
 def identity(agreed: contract.Contract) -> dict[str, Any]:
@@ -61,8 +61,8 @@ def trained(
     fit.check(agreed, env.describe(), env.transfer, renamed)
     settings = rule_settings(agreed, rule)
     config = read_json(folder / stored.CONFIG) | settings
-    if sample and not (config["type"] == "act_lite" and config["use_vae"]):
-        raise UserError("This policy has no distribution to sample from, as act_lite with use_vae has. Drop --sample.")
+    if sample and not (config["type"] == "ppo" or (config["type"] == "act_lite" and config["use_vae"])):
+        raise UserError("Only ppo, and act_lite with use_vae, have a distribution to sample from. Drop --sample.")
     make = partial(_actor, folder, settings, renamed)
     return Player(
         env,

@@ -13,7 +13,7 @@ from lerobot.processor import (
     ProcessorStep,
     ProcessorStepRegistry,
 )
-from lerobot.processor.factory import load_pretrained_policy_processors
+from lerobot.processor.factory import load_pretrained_policy_processors, make_default_pre_post_processors
 
 from lerobot_bottle import contract
 from lerobot_bottle.contract import fit, stored
@@ -84,6 +84,11 @@ def with_contract(
         step.contract = contract.begin(described, summarize_dataset(meta))
         pre.steps = [*(s for s in pre.steps if not isinstance(s, ContractStep)), step]
     return pre, SealingPipeline(post.steps, post.name, post.to_transition, post.to_output)
+
+
+def plain_processors(config: PreTrainedConfig, dataset_stats: Any = None) -> Processors:
+    """For a model that normalises for itself: LeRobot's steps with no statistics, and the contract."""
+    return with_contract(make_default_pre_post_processors(config, None), config)
 
 
 def load_processors(

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import draccus
 import gymnasium as gym
+import numpy as np
 
 from lerobot_bottle.contract import ENVIRONMENT_STATE, IMAGES
 from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.robots.robot import Robot
 from lerobot_bottle.sim.randomization import PRESETS, Randomization, Range
+from lerobot_bottle.tasks.reward import Weight
 
 if TYPE_CHECKING:
     from lerobot_bottle.tasks.task import Task
@@ -50,6 +52,9 @@ class TaskInfo:
         expert: The scripted `Actor`, as "module:name".
         overview: The view in videos. No policy sees it.
         environment_state: The name and unit of each privileged observation.
+        max_lead: How far a learner's target may lie from the state, or a residual from nothing, in the robot's units.
+        rewards: The weight of each of `Task.reward_terms`, and of the terms that `reward` names.
+        hidden_ranges: The ranges that change the physics and that no observation shows. A critic may see them.
     """
 
     name: str
@@ -67,6 +72,9 @@ class TaskInfo:
     simulation: str
     expert: str
     caveats: tuple[str, ...]
+    max_lead: tuple[float, ...]
+    rewards: dict[str, Weight]
+    hidden_ranges: tuple[str, ...]
 
     @property
     def gym_id(self) -> str:
@@ -96,6 +104,8 @@ class TaskOptions(draccus.ChoiceRegistry):
     shadows: bool = False
     # Shove the arm now and then, and start some episodes as if after a miss.
     disturbances: bool = False
+    # Actions are added to the scripted expert's, so that zeros are exactly the script.
+    residual: bool = False
     # Run a policy on another cell than the one it was trained for.
     transfer: bool = False
 
@@ -122,6 +132,11 @@ class TaskOptions(draccus.ChoiceRegistry):
         cameras = {name: asdict(camera) for name, camera in self.info.cameras.items()}
         return {"robot": self.info.robot.name, "cameras": cameras}
 
+    @property
+    def action_limits(self) -> tuple[np.ndarray, np.ndarray]:
+        lead = np.array(self.info.max_lead, dtype=float)
+        return (-lead, lead) if self.residual else self.info.robot.limits
+
     def describe(self) -> dict[str, Any]:
         """What the env's numbers mean, in the shape that `contract` works with."""
         info, robot = self.info, self.info.robot
@@ -133,12 +148,13 @@ class TaskOptions(draccus.ChoiceRegistry):
         for name in self.observed_cameras:
             shape = [3, self.observation_height, self.observation_width]
             observations[IMAGES + name] = {"shape": shape, "fovy_deg": info.cameras[name].fovy_deg}
-        low, high = (limit.round(4).tolist() for limit in robot.limits)
+        low, high = (limit.round(4).tolist() for limit in self.action_limits)
+        kind = "residual" if self.residual else "absolute"
         description = {
             "fingerprint": {"task": info.name, "version": info.version, "cell": self.cell},
             "rates_hz": {"control": info.fps, "servo": info.fps * info.substeps, "physics": info.fps * info.substeps},
             "observations": observations,
-            "action": {**joints, "kind": "absolute", "frame": "joint", "low": low, "high": high},
+            "action": {**joints, "kind": kind, "frame": "joint", "low": low, "high": high},
         }
         return json.loads(json.dumps(description))
 

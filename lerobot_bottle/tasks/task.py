@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import mujoco
 import numpy as np
@@ -40,12 +41,22 @@ class Outcome(IntEnum):
         return self.name.lower()
 
 
+class Script(Protocol):
+    """A task's scripted expert, which gives absolute targets."""
+
+    def reset(self, worlds: np.ndarray | slice = slice(None)) -> None:
+        """Forget the last episodes of these worlds, which have just been reset."""
+
+    def act(self) -> np.ndarray: ...
+
+
 class Task(ABC):
     """Arrays have a row per world. A world whose episode has ended stands still until it is reset.
 
     Attributes:
         draw: Every range's value in each world's episode.
         shoved: Whether a disturbance acted during the last step.
+        target: The absolute targets that the last step's actions stood for.
     """
 
     def __init__(self, options: TaskOptions, worlds: int) -> None:
@@ -63,6 +74,7 @@ class Task(ABC):
         self.control_step = np.zeros(worlds, dtype=np.int64)
         self.outcome = np.full(worlds, Outcome.TIMEOUT, dtype=np.int64)
         self.shoved = np.zeros(worlds, dtype=bool)
+        self.target = np.zeros(self.arm.joint_rad.shape, dtype=np.float32)
         self._time = self.batch.bind("time").reshape(worlds)
         self._bad_start = np.zeros(worlds, dtype=bool)
 
@@ -98,6 +110,10 @@ class Task(ABC):
         """The privileged observations that `TaskInfo.environment_state` names."""
 
     @abstractmethod
+    def reward_terms(self) -> dict[str, np.ndarray]:
+        """How good each world's present state is, by each of the task's own terms in `TaskInfo.rewards`."""
+
+    @abstractmethod
     def metrics(self) -> dict[str, np.ndarray]:
         """Figures about each world's episode so far. `start_x_m` and `start_y_m` place it on a map of the table."""
 
@@ -112,6 +128,13 @@ class Task(ABC):
     @property
     def running(self) -> np.ndarray:
         return self.outcome == Outcome.RUNNING
+
+    def make_script(self) -> Script:
+        return pkgutil.resolve_name(self.info.expert)(self)
+
+    @cached_property
+    def _script(self) -> Script:
+        return self.make_script()
 
     def agent_pos(self) -> np.ndarray:
         return self.arm.as_read(self.arm.joint_rad)
@@ -136,6 +159,8 @@ class Task(ABC):
         self.batch.forward(worlds)
         self._bad_start[worlds] = self.bad_start()[worlds]
         self.outcome[worlds] = Outcome.RUNNING
+        if self.options.residual:
+            self._script.reset(worlds)
 
     def step(self, action: Any) -> None:
         """One control step of the running worlds. `action` is (worlds, joints), in the robot's units."""
@@ -144,7 +169,9 @@ class Task(ABC):
         worlds = np.flatnonzero(stepped)
         if not len(worlds):
             return
-        steps = self.control_step[worlds]
+        if self.options.residual:
+            action = self._script.act() + action.clip(*self.options.action_limits).astype(np.float32)
+        self.target[:], steps = action, self.control_step[worlds]
         self.arm.command(worlds, action[worlds], steps)
         if self.options.disturbances:
             self.shoved[worlds] = self.arm.shove(worlds, self.seeds[worlds], steps, self.shove_reach()[worlds])

@@ -5,32 +5,14 @@ import numpy as np
 import torch
 from lerobot.policies.pretrained import PreTrainedPolicy
 from lerobot.utils.constants import ACTION, OBS_ENV_STATE, OBS_STATE
-from torch import Tensor, nn
+from torch import Tensor
 
 from lerobot_bottle.errors import UserError
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
 from lerobot_bottle.policies.act_lite.network import ActLiteNetwork
-from lerobot_bottle.policies.scales import mean_and_scale
+from lerobot_bottle.policies.scales import INPUT_BOUND, Scaler
 from lerobot_bottle.policies.vision import augment, fit_image, load_imagenet_weights
 from lerobot_bottle.runtime import ChunkQueue, execution_rule
-
-INPUT_BOUND = 10.0
-
-
-class Scaler(nn.Module):
-    """Centres and scales one feature. Without statistics it waits for a checkpoint's."""
-
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, size: int, stats: dict[str, Any] | None, key: str, relative_actions: bool = False) -> None:
-        super().__init__()
-        mean, scale = mean_and_scale(stats, key, relative_actions) if stats else (torch.zeros(size), torch.ones(size))
-        self.register_buffer("mean", mean)
-        self.register_buffer("scale", scale)
-
-    def forward(self, value: Tensor) -> Tensor:
-        return (value - self.mean) / self.scale
 
 
 class ActLitePolicy(PreTrainedPolicy):

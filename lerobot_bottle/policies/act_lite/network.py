@@ -94,7 +94,7 @@ class ActLiteNetwork(nn.Module):
         self.action_size = config.action_feature.shape[0]
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, config.actions_per_query * self.action_size))
         self.style = StyleEncoder(config) if config.use_vae else None
-        self.styles: torch.Generator | None = None  # Set it to draw each chunk's style from the prior.
+        self.sampler: torch.Generator | None = None  # Set it to draw each chunk's style from the prior.
         if config.use_vae:
             self.embed_style = nn.Linear(config.latent_dim, width, bias=False)
 
@@ -110,8 +110,8 @@ class ActLiteNetwork(nn.Module):
             mean, log_variance = self.style(context, *demonstrated)
             context = context + self.embed_style(mean + (log_variance / 2).exp() * torch.randn_like(mean))
             kl = 0.5 * (mean.square() + log_variance.exp() - 1 - log_variance).sum(dim=-1).mean()
-        elif self.styles is not None:
-            style = torch.randn(len(state), self.latent_dim, generator=self.styles)
+        elif self.sampler is not None:
+            style = torch.randn(len(state), self.latent_dim, generator=self.sampler)
             context = context + self.embed_style(style.to(context))
         memory = context[:, None]
         if images:

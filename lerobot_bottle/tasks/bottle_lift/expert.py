@@ -56,18 +56,16 @@ class BottleLiftExpert:
         self._ik = InverseKinematics(robot_spec(SO101, task.servo), task.worlds, "tool", axis=1)
         self._ik.high_rad[SO101.joints.index("elbow_flex")] = _MAX_ELBOW_RAD
         self._gravity_nm = task.batch.bind("qfrc_bias")[:, task.arm.dofs]
+        self._style = {name: np.full(task.worlds, low) for name, (low, _) in _STYLE.items()}
+        self.phase, self._held_steps, self._loose_steps = np.zeros((3, task.worlds), dtype=int)
+        self._goal_rad, self._lead_rad = np.zeros((2, *task.arm.joint_rad.shape))
 
-    def reset(self) -> None:
+    def reset(self, worlds: np.ndarray | slice = slice(None)) -> None:
         task = self._task
-        self._style = {
-            name: low + (high - low) * uniform(task.seeds, f"expert_{name}")[:, 0]
-            for name, (low, high) in _STYLE.items()
-        }
-        self.phase = np.full(task.worlds, APPROACH)
-        self._held_steps = np.zeros(task.worlds, dtype=int)
-        self._loose_steps = np.zeros(task.worlds, dtype=int)
-        self._goal_rad = task.arm.joint_rad.copy()
-        self._lead_rad = np.zeros_like(self._goal_rad)
+        for name, (low, high) in _STYLE.items():
+            self._style[name][worlds] = low + (high - low) * uniform(task.seeds[worlds], f"expert_{name}")[:, 0]
+        self.phase[worlds], self._goal_rad[worlds] = APPROACH, task.arm.joint_rad[worlds]
+        self._held_steps[worlds] = self._loose_steps[worlds] = self._lead_rad[worlds] = 0
 
     def act(self) -> np.ndarray:
         task, style = self._task, self._style

@@ -10,6 +10,7 @@ from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.sim.randomization import Draw
 from lerobot_bottle.tasks.bottle import Bottle, add_bottle, shape_bottle
 from lerobot_bottle.tasks.bottle_lift import HOME, BottleLiftOptions
+from lerobot_bottle.tasks.bottle_lift.reward import reward_terms
 from lerobot_bottle.tasks.lift import LiftJudge, LiftReading
 from lerobot_bottle.tasks.table import add_table, harden_contacts
 from lerobot_bottle.tasks.task import Task
@@ -118,6 +119,9 @@ class BottleLift(Task):
         vectors = (bottle.position, bottle.axis(), bottle.velocity, self.tool_position, in_tool_frame)
         columns = (*vectors, self.arm.speed_rad_s, bottle.radius, bottle.height, self.held())
         return np.column_stack(columns).astype(np.float32)
+
+    def reward_terms(self) -> dict[str, np.ndarray]:
+        return reward_terms(self)
 
     def metrics(self) -> dict[str, np.ndarray]:
         moved_m = np.linalg.norm(self.bottle.position[:, :2] - self._start_xy, axis=1)

@@ -1,0 +1,104 @@
+from dataclasses import dataclass, field
+
+from lerobot.configs.policies import PreTrainedConfig
+from lerobot.configs.types import NormalizationMode
+from lerobot.optim.optimizers import AdamConfig
+
+from lerobot_bottle.errors import UserError, require_between
+from lerobot_bottle.tasks.options import MAX_WORLDS, VALIDATION_SEEDS
+
+MAX_ROLLOUT_SAMPLES = 2**22
+
+
+@PreTrainedConfig.register_subclass("ppo")
+@dataclass
+class PpoConfig(PreTrainedConfig):
+    """A Gaussian policy over the true state. One step of `lerobot-train` is one minibatch."""
+
+    push_to_hub: bool = False
+    # The model normalises for itself, so its statistics are saved and loaded with its weights.
+    normalization_mapping: dict[str, NormalizationMode] = field(default_factory=dict)
+
+    # The hidden layers of the actor, and of the critic.
+    hidden_sizes: tuple[int, ...] = (128, 128)
+    # The critic also sees the last output, and what the actor cannot: masses, friction, gains and delay.
+    privileged_critic: bool = True
+    # These two are set from the env: the size of that extra input, and whether outputs are offsets from the state.
+    privileged_size: int = 0
+    relative_actions: bool = True
+
+    rollout_worlds: int = 256
+    # Decisions that each world makes in a rollout.
+    rollout_steps: int = 16
+    # In training, an output is kept for so many control steps, which explores further. In use, each step has its own.
+    rollout_repeat: int = 3
+    epochs: int = 4
+    gamma: float = 0.95
+    gae_lambda: float = 0.9
+    clip_ratio: float = 0.2
+    value_coef: float = 1.0
+    entropy_coef: float = 0.002
+    initial_std: float = 0.5
+    # After each rollout's epochs, the learning rate moves so as to bring their KL divergence towards this. 0 fixes it.
+    target_kl: float = 0.02
+    optimizer_lr: float = 1e-3
+    optimizer_grad_clip_norm: float = 1.0
+    # Each checkpoint is played on so many validation seeds, and `checkpoints/best` points to the winner.
+    validation_episodes: int = 256
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        limits = {
+            "rollout_worlds": (1, MAX_WORLDS),
+            "rollout_steps": (1, 10_000),
+            "rollout_repeat": (1, 30),
+            "epochs": (1, 100),
+            "gamma": (0, 0.9999),
+            "gae_lambda": (0, 1),
+            "clip_ratio": (0.001, 1),
+            "value_coef": (0, 100),
+            "entropy_coef": (0, 1),
+            "initial_std": (0.001, 10),
+            "target_kl": (0, 1),
+            "optimizer_lr": (0, 1),
+            "validation_episodes": (1, len(VALIDATION_SEEDS)),
+            "n_obs_steps": (1, 1),
+        }
+        for name, (low, high) in limits.items():
+            require_between(f"--policy.{name}", getattr(self, name), low, high)
+        for size in self.hidden_sizes:
+            require_between("Each of --policy.hidden_sizes", size, 1, 8192)
+        require_between("--policy.rollout_worlds times rollout_steps", self.rollout_samples, 2, MAX_ROLLOUT_SAMPLES)
+
+    @property
+    def rollout_samples(self) -> int:
+        return self.rollout_worlds * self.rollout_steps
+
+    @property
+    def chunk_size(self) -> int:
+        return 1
+
+    def validate_features(self) -> None:
+        if self.image_features or self.robot_state_feature is None or self.env_state_feature is None:
+            raise UserError(
+                "ppo reads observation.state and observation.environment_state, and no image. "
+                f"It was given: {', '.join(self.input_features)}."
+            )
+
+    def get_optimizer_preset(self) -> AdamConfig:
+        return AdamConfig(lr=self.optimizer_lr, grad_clip_norm=self.optimizer_grad_clip_norm, fused=True)
+
+    def get_scheduler_preset(self) -> None:
+        return None
+
+    @property
+    def observation_delta_indices(self) -> None:
+        return None
+
+    @property
+    def action_delta_indices(self) -> None:
+        return None
+
+    @property
+    def reward_delta_indices(self) -> None:
+        return None

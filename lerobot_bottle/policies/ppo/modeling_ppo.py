@@ -1,0 +1,129 @@
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from math import log
+from typing import Any
+
+import torch
+from lerobot.policies.pretrained import PreTrainedPolicy
+from lerobot.utils.constants import OBS_ENV_STATE, OBS_STATE
+from torch import Tensor, nn
+
+from lerobot_bottle.data.describe import provenance
+from lerobot_bottle.errors import UserError
+from lerobot_bottle.policies.ppo.configuration_ppo import PpoConfig
+from lerobot_bottle.policies.scales import INPUT_BOUND, Scaler
+from lerobot_bottle.tasks import TaskOptions
+
+PRIVILEGED = "privileged"
+
+_MIN_SCALE = 0.01  # Of a value that has not moved yet.
+
+
+class RunningScaler(Scaler):
+    """Its mean and scale are those of every sample that it has been given."""
+
+    count: Tensor
+    sums: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size, None, "")
+        self.register_buffer("count", torch.zeros((), dtype=torch.int64))
+        self.register_buffer("sums", torch.zeros(2, size))
+
+    def update(self, values: Tensor, total: Callable[[Tensor], Tensor]) -> None:
+        """`total` adds a tensor up over the training's processes."""
+        self.count += total(torch.tensor(len(values)))
+        self.sums += total(torch.stack([values.sum(0), values.square().sum(0)]))
+        mean, squares = self.sums / self.count.clamp(min=1)
+        self.mean.copy_(mean)
+        self.scale.copy_(((squares - mean.square()).clamp(min=0) + _MIN_SCALE**2).sqrt())
+
+
+def _mlp(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
+    """Its output starts at exactly zero, so a residual policy starts as its script."""
+    layers = [nn.Linear(*sizes) for sizes in pairwise([inputs, *hidden, outputs])]
+    for layer in layers:
+        nn.init.orthogonal_(layer.weight, 0 if layer is layers[-1] else 1)
+        nn.init.zeros_(layer.bias)
+    return nn.Sequential(*(part for layer in layers[:-1] for part in (layer, nn.ELU())), layers[-1])
+
+
+class PpoPolicy(PreTrainedPolicy):
+    """Takes states and gives actions in the env's own units.
+
+    Attributes:
+        next_loss: Set by the trainer, which owns the rollouts.
+        sampler: Set it to draw actions from the policy's distribution, in place of taking their mean.
+    """
+
+    config_class = PpoConfig
+    name = "ppo"
+    action_limits: Tensor
+
+    def __init__(self, config: PpoConfig, dataset_meta: Any = None, **_: Any) -> None:
+        super().__init__(config)
+        config.validate_features()
+        actions = config.action_feature.shape[0]
+        self.action_scaler = Scaler(actions, None, "")
+        self.register_buffer("action_limits", torch.zeros(2, actions))
+        if dataset_meta is not None and not config.pretrained_path and (made := provenance(dataset_meta.root)):
+            self.fit_to(TaskOptions.from_dict(made["env"]))
+        sizes = config.robot_state_feature.shape[0], config.env_state_feature.shape[0]
+        self.state_scaler, self.env_scaler = map(RunningScaler, sizes)
+        self.privileged_scaler = RunningScaler(config.privileged_size) if config.privileged_critic else None
+        self.actor = _mlp(sum(sizes), config.hidden_sizes, actions)
+        self.critic = _mlp(sum(sizes) + config.privileged_size * config.privileged_critic, config.hidden_sizes, 1)
+        self.log_std = nn.Parameter(torch.full((actions,), log(config.initial_std)))
+        self.next_loss: Callable[[], tuple[Tensor, dict[str, float]]] | None = None
+        self.sampler: torch.Generator | None = None
+
+    def fit_to(self, env: TaskOptions) -> None:
+        info = env.info
+        self.config.relative_actions = not env.residual
+        self.config.privileged_size = len(info.max_lead) + sum(info.ranges[name].size for name in info.hidden_ranges)
+        self.action_scaler.scale.copy_(torch.tensor(info.max_lead))
+        self.action_limits.copy_(torch.stack([torch.as_tensor(limit) for limit in env.action_limits]))
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> "PpoPolicy":
+        """As LeRobot's, except that a missing or surplus tensor is an error."""
+        return super().from_pretrained(*args, **{**kwargs, "strict": True})
+
+    @property
+    def scalers(self) -> dict[str, RunningScaler]:
+        privileged = {PRIVILEGED: self.privileged_scaler} if self.privileged_scaler else {}
+        return {OBS_STATE: self.state_scaler, OBS_ENV_STATE: self.env_scaler, **privileged}
+
+    def inputs(self, batch: dict[str, Tensor], critic: bool = False) -> Tensor:
+        scaled = [scaler(batch[key]) for key, scaler in self.scalers.items() if critic or key != PRIVILEGED]
+        return torch.cat(scaled, dim=-1).clamp(-INPUT_BOUND, INPUT_BOUND)
+
+    def to_action(self, output: Tensor, state: Tensor) -> Tensor:
+        anchor = state[..., : output.shape[-1]] if self.config.relative_actions else 0
+        return (anchor + self.action_scaler.scale * output.clamp(-1, 1)).clamp(*self.action_limits)
+
+    def to_output(self, action: Tensor, state: Tensor) -> Tensor:
+        """The output that comes nearest to an absolute action."""
+        return ((action - state[..., : action.shape[-1]]) / self.action_scaler.scale).clamp(-1, 1)
+
+    def get_optim_params(self) -> Any:
+        return self.parameters()
+
+    def reset(self) -> None:
+        """It remembers nothing."""
+
+    @torch.no_grad()
+    def select_action(self, batch: dict[str, Tensor], **_: Any) -> Tensor:
+        output = self.actor(self.inputs(batch))
+        if self.sampler is not None:
+            output = output + self.log_std.exp() * torch.randn(output.shape, generator=self.sampler).to(output)
+        return self.to_action(output, batch[OBS_STATE])
+
+    def predict_action_chunk(self, batch: dict[str, Tensor], **_: Any) -> Tensor:
+        return self.select_action(batch)[:, None]
+
+    def forward(self, batch: dict[str, Tensor]) -> tuple[Tensor, dict[str, float]]:
+        """The loss of the trainer's next minibatch. LeRobot's `batch` holds only placeholders."""
+        if self.next_loss is None:
+            raise UserError("ppo learns from its own rollouts. Train it with `lerobot-train` and an --env.type.")
+        return self.next_loss()
