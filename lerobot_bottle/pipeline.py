@@ -16,7 +16,7 @@ from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.evaluation import assess, report
 from lerobot_bottle.files import atomic_folder, read_json, resumable
 from lerobot_bottle.plugin.recipes import POLICY_TYPES
-from lerobot_bottle.policies.checkpoint import checkpoints
+from lerobot_bottle.policies.checkpoint import BEST, checkpoints
 from lerobot_bottle.policies.player import trained
 from lerobot_bottle.release.bundle import CARD, TRAINING, copy_bundle
 from lerobot_bottle.release.card import render_card
@@ -57,7 +57,8 @@ def run(job: Job, output_dir: Path) -> None:
             _announce("1/3 Collecting and training")
             _train(job, out)
             _announce("2/3 Choosing a checkpoint and an execution rule on validation seeds")
-            candidates = checkpoints(out)[-_CANDIDATES:]
+            best = [path.resolve() for path in out.glob(f"train/checkpoints/{BEST}/pretrained_model")]
+            candidates = sorted({*best, *(path.resolve() for path in checkpoints(out)[-_CANDIDATES:])})
             own_rule = any(flag.startswith(_RULE_FLAGS) for flag in job.train_flags)
             rules = [] if own_rule else usual_rules(candidates[-1], ensemble=False)
             select(candidates, rules, job.env, VALIDATION_SEEDS[: job.validation_episodes], selected)
@@ -84,6 +85,7 @@ def _train(job: Job, out: Path) -> None:
             return
         data = out / "demonstrations" / Path(config["dataset"]["root"]).name  # The run may have been moved since.
         flags = {"--config_path": done[-1] / TRAINING, "--resume": True, "--dataset.root": data}
+        flags["--env.cache_dir"] = data.parent
     else:
         shutil.rmtree(out / "train", ignore_errors=True)  # At most half a checkpoint, which LeRobot would stop at.
     flags["--output_dir"] = out / "train"

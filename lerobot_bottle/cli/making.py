@@ -12,7 +12,7 @@ from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_EPISODES
 
 @dataclass
 class PolicyType:
-    # act_lite or act. Any other --policy.* flag goes to lerobot-train.
+    # act_lite, act or ppo. Any other --policy.* flag goes to lerobot-train.
     type: str = "act_lite"
 
 
@@ -29,6 +29,10 @@ class Run(Command):
     output_dir: Path | None = None
     # Demonstrations; the recipe's number by default.
     episodes: int | None = None
+    # A trained policy that plays them in place of the scripted expert.
+    teacher: str | None = None
+    # For ppo: a curriculum's name or YAML file.
+    curriculum: str | None = None
     # Training steps; the recipe's number by default.
     steps: int | None = None
     validation_episodes: int = 256
@@ -46,6 +50,8 @@ class Run(Command):
             "--policy.type": self.policy.type,
             "--seed": self.seed,
             "--env.demonstrations": self.episodes,
+            "--env.teacher": self.teacher,
+            "--env.curriculum": self.curriculum,
             "--steps": self.steps,
         }
         job = Job(
@@ -56,21 +62,24 @@ class Run(Command):
 
 @dataclass
 class Collect(Command):
-    """Write the expert's successful episodes as a LeRobot dataset. The arm is shoved unless told not to be."""
+    """Write the expert's or a teacher's successful episodes as a LeRobot dataset. The arm is shoved by default."""
 
     env: TaskOptions
     dataset: DatasetPlace = field(default_factory=DatasetPlace)
     episodes: int = 50
+    # Who plays: expert, or a trained policy's folder, Hub repo id or name.
+    teacher: str = "expert"
     # The first seed that is tried.
     seed: int = FIRST_TRAINING_SEED
 
     def execute(self) -> None:
         self.dataset.require_name()
         from lerobot_bottle.data.collect import collect
+        from lerobot_bottle.policies.player import teacher
 
         root = self.dataset.folder()
         env = self.env if "disturbances" in self.env_flags else replace(self.env, disturbances=True)
-        counts = collect(env, root, self.episodes, self.seed)
+        counts = collect(env, root, self.episodes, self.seed, teacher=teacher(self.teacher, env))
         print(f"{root}: {counts['kept']} episodes kept of {counts['attempted']} attempted")
 
 

@@ -55,4 +55,5 @@ def summarize_dataset(meta: Any) -> dict[str, Any]:
         attempted, first = read_json(Path(meta.root) / COUNTS)["attempted"], made["first_seed"]
         seeds = {"first": first, "last": first + attempted - 1}
         summary |= {"attempted": attempted, "seeds": seeds, "randomization": made["env"]["randomization"]}
+        summary |= {key: made[key] for key in made.keys() & {"teacher"}}
     return summary

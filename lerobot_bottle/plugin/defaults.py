@@ -3,6 +3,8 @@
 import hashlib
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -54,7 +56,7 @@ def trains_our_policy(flags: Flags) -> bool:
     """From scratch, or by resuming. `guards` knows about --policy.path."""
     resumed = parser.parse_arg("config_path") if flags.get("resume") else None
     folder = Path(resumed).parent if resumed and resumed.endswith(".json") else resumed
-    return _get(flags, "policy", "type") == "act_lite" or bool(folder and is_ours(str(folder)))
+    return _get(flags, "policy", "type") in ("act_lite", "ppo") or bool(folder and is_ours(str(folder)))
 
 
 def _forbid_unasked_uploads(flags: Flags) -> None:
@@ -75,21 +77,43 @@ def fill_eval(flags: Flags, agreed: contract.Contract | None) -> None:
     fill(flags, {"eval": _EVAL, "env": contract.env_options(agreed) if agreed else {}})
 
 
+def is_ppo(flags: Flags, agreed: contract.Contract | None) -> bool:
+    return (agreed["policy"]["type"] if agreed else _get(flags, "policy", "type")) == "ppo"
+
+
+def _check_sources(flags: Flags, ppo: bool, named: bool) -> None:
+    """Refuse a flag about what is learned from that would have no effect. `named` is whether a dataset was."""
+    if ppo and (named or not has_our_env(flags)):
+        raise UserError(
+            "ppo learns from its own rollouts. Give no --dataset.repo_id or --dataset.root, and one of "
+            f"--env.type={', '.join(TaskOptions.get_known_choices())}. For a warm start, add --env.demonstrations=N."
+        )
+    if ppo and flags.get("optimizer") and not flags.get("resume"):
+        raise UserError("--optimizer makes no sense for ppo, which adapts its own rate. Use --policy.optimizer_lr.")
+    if not ppo and _get(flags, "env", "curriculum"):
+        raise UserError("--env.curriculum is for --policy.type=ppo. Leave it out.")
+    if named and _get(flags, "env", "teacher"):
+        raise UserError("--env.teacher plays generated demonstrations, and a dataset was named. Leave out one of them.")
+
+
 def fill_train(flags: Flags, agreed: contract.Contract | None) -> bool:
-    """Returns whether the demonstrations are to be generated, which `generate` then does."""
+    """Returns whether the dataset is to be generated, which `generate` then does."""
+    ppo, name = is_ppo(flags, agreed), _get(flags, "dataset", "repo_id")
+    named = name != GENERATED_REPO_ID and bool(name or _get(flags, "dataset", "root"))
+    _check_sources(flags, ppo, named)
     _forbid_unasked_uploads(flags)
     if not has_our_env(flags):
         return False
     flags["env"]["validation_only"] = True
     fill_eval(flags, agreed)
-    if _get(flags, "dataset", "repo_id") or _get(flags, "dataset", "root"):
+    if named or (_get(flags, "dataset", "root") and not ppo):
         return False
     folder = guards.pretrained()
     policy = flags.get("policy") or {}
     policy_type = read_json(folder / "config.json")["type"] if folder else policy.get("type")
     if policy_type not in POLICY_TYPES:
         raise UserError(
-            f"Demonstrations are generated for --policy.type={' or '.join(POLICY_TYPES)}, not {policy_type}. For "
+            f"No dataset is needed for --policy.type={', '.join(POLICY_TYPES)}, but one is for {policy_type}. For "
             "another type, make a dataset with `lerobot-bottle collect` and name it with --dataset.repo_id."
         )
     settings = recipe(policy_type, policy.get("device") or auto_select_torch_device().type)
@@ -109,22 +133,33 @@ def fill_train(flags: Flags, agreed: contract.Contract | None) -> bool:
     return True
 
 
-def generate(config: Any) -> None:
-    """Point a decoded training config at its demonstrations, making those that the cache lacks."""
-    from lerobot_bottle.data.collect import collect
+def generate(config: Any, ppo: bool) -> None:
+    """Point a decoded training config at its dataset, making what the cache lacks. PPO's holds only placeholders."""
+    from lerobot_bottle.data.collect import collect, write_placeholder
+    from lerobot_bottle.policies.player import teacher
 
-    if config.output_dir and config.output_dir.is_dir():  # LeRobot would say so too, but minutes from now.
+    if config.output_dir and config.output_dir.is_dir() and not config.resume:  # LeRobot says so minutes from now.
         raise UserError(f"{config.output_dir} exists and is left as it is. Choose another --output_dir, or --resume.")
     require_between("--seed", config.seed or 0, 0, 2**32 - 1)
-    randomization = config.env.demonstration_randomization or config.env.randomization
-    options = replace(config.env.options, randomization=randomization, disturbances=True)
-    first_seed = FIRST_TRAINING_SEED + (config.seed or 0) * _SEEDS_PER_RUN
-    job = (config.env.demonstrations, first_seed, FRAME_STRIDE)
+    env = config.env
+    if ppo:
+        with _cached(config, env.options) as root:
+            write_placeholder(env.options, root)
+        return
+    options = replace(env.options, randomization=env.demonstration_randomization or env.randomization, disturbances=True)
+    job = (env.demonstrations, FIRST_TRAINING_SEED + (config.seed or 0) * _SEEDS_PER_RUN, FRAME_STRIDE)
+    player = teacher(env.teacher, options)
+    with _cached(config, options, job, player and player.identity) as root:
+        counts = collect(options, root, *job, player)
+    _say(f"the demonstrations: {counts['kept']} kept of {counts['attempted']} attempted")
+
+
+@contextmanager
+def _cached(config: Any, options: TaskOptions, *job: Any) -> Iterator[Path]:
     digest = hashlib.sha256(json.dumps([options.record(), options.describe(), job]).encode()).hexdigest()[:12]
     cache = Path(config.env.cache_dir or HF_LEROBOT_HOME / "lerobot_bottle")
     root = cache / f"{options.info.name}-{digest}"
     _say(f"using --dataset.root={root}")
     with FileLock(cache / f".{root.name}.lock"):  # Under `accelerate launch`, the others wait for the first.
-        counts = collect(options, root, *job)
-    _say(f"the expert's demonstrations: {counts['kept']} kept of {counts['attempted']} attempted")
+        yield root
     config.dataset.root = str(root)

@@ -40,7 +40,7 @@ class TaskEnvConfig(EnvConfig):
     demonstration_randomization: str | None = None
     # Where those are kept; by default under HF_LEROBOT_HOME.
     cache_dir: str | None = None
-    # For ppo: a curriculum's name or YAML file.
+    # For ppo: a curriculum's name or YAML file, in place of the task's own.
     curriculum: str | None = None
     # Let stock ACT learn its targets as offsets from the present state.
     act_relative_actions: bool = False

@@ -20,6 +20,7 @@ from lerobot.configs.train import TrainPipelineConfig
 from lerobot_bottle import contract
 from lerobot_bottle.errors import user_cause
 from lerobot_bottle.plugin import defaults, guards
+from lerobot_bottle.policies.checkpoint import BEST
 
 
 def hook_configs() -> None:
@@ -51,8 +52,10 @@ def _decode_train(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()) 
         config = decode_dataclass(cls, flags, path)
         if agreed and config.env:
             guards.check_env(agreed, config.env, config.rename_map)
+        if ppo := defaults.is_ppo(flags, agreed):
+            _patch_ppo(config)
         if generated:
-            defaults.generate(config)
+            defaults.generate(config, ppo)
     if config.policy is None or config.policy.type == "act":  # None: it is yet to be read from --policy.path.
         _patch_act(relative=getattr(config.env, "act_relative_actions", False), anneal=generated)
     _patch_training()
@@ -119,7 +122,31 @@ def _push_bundle(stock: Any, cfg: Any, model: Any, pre: Any, post: Any, *rest: A
         repo_id = model.config.repo_id
         repo_id = repo_id if "/" in repo_id else get_full_repo_name(repo_id)
         to = Destination(repo_id, model.config.private, replace=True, branch=branch)
-        return publish_policy(Path(name), to)
+        best = cfg.output_dir / "checkpoints" / BEST / "pretrained_model"
+        return publish_policy(best if best.is_dir() else Path(name), to)
+
+
+def _patch_ppo(config: Any) -> None:
+    from lerobot_bottle.plugin import reinforcement
+
+    reinforcement.check(config)
+    script: Any = sys.modules.get("lerobot.scripts.lerobot_train", sys.modules["__main__"])
+    if not hasattr(script, "make_optimizer_and_scheduler"):
+        return  # The config is only being read.
+    make, save = script.make_optimizer_and_scheduler, script.save_checkpoint
+
+    # A policy is told nothing of its env, its optimiser or the run. This call has them all.
+    def make_with_trainer(cfg: Any, policy: Any) -> Any:
+        optimizer, scheduler = make(cfg, policy)
+        script.save_checkpoint = partial(save_with_trainer, reinforcement.Reinforcement(cfg, policy, optimizer))
+        return optimizer, scheduler
+
+    # A checkpoint has no place for the rollout and the episodes under way, and is not validated.
+    def save_with_trainer(trainer: reinforcement.Reinforcement, checkpoint_dir: Path, **parts: Any) -> None:
+        save(checkpoint_dir=checkpoint_dir, **parts)
+        trainer.checkpoint(checkpoint_dir)
+
+    script.make_optimizer_and_scheduler = make_with_trainer
 
 
 def _patch_act(relative: bool, anneal: bool) -> None:

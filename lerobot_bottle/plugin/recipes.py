@@ -1,4 +1,4 @@
-"""The settings that `lerobot-train` is given when it generates its own demonstrations, as nested flags."""
+"""The settings that `lerobot-train` is given when it is given no dataset, as nested flags."""
 
 from copy import deepcopy
 from typing import Any
@@ -42,6 +42,13 @@ _RECIPES: dict[str, dict[str, Any]] = {
             "optimizer_fused": True,
         },
     },
+    "ppo": {
+        "steps": 12_000,
+        "log_freq": 500,
+        "batch_size": 512,
+        "env": {"obs_type": "environment_state_agent_pos"},
+        "policy": {"device": "cpu"},
+    },
 }
 POLICY_TYPES = tuple(_RECIPES)
 
@@ -49,6 +56,6 @@ POLICY_TYPES = tuple(_RECIPES)
 def recipe(policy_type: str, device: str) -> dict[str, Any]:
     """On a CPU, as much training as fits the promised time. On an accelerator, the same network for longer."""
     settings = {**deepcopy(_RECIPES[policy_type]), "num_workers": 0, "env_eval_freq": 0}
-    if device != "cpu":
+    if device != "cpu" and policy_type != "ppo":
         settings |= {"steps": 3 * settings["steps"], "batch_size": 64}
     return settings

@@ -7,7 +7,7 @@ from lerobot.common.train_utils import is_main_process
 from lerobot.utils.constants import TRAINING_STATE_DIR
 
 from lerobot_bottle.errors import UserError, require_between
-from lerobot_bottle.policies.ppo.curriculum import Curriculum, read_curriculum
+from lerobot_bottle.policies.ppo.curriculum import Stage, read_curriculum
 from lerobot_bottle.policies.ppo.records import record_checkpoint
 from lerobot_bottle.policies.ppo.trainer import Trainer
 from lerobot_bottle.tasks.options import STATE
@@ -15,7 +15,7 @@ from lerobot_bottle.tasks.options import STATE
 _NO_DATA = "it learns from its own rollouts"
 
 
-def check(config: Any) -> Curriculum:
+def check(config: Any) -> list[Stage]:
     """Refuse what PPO would ignore or be harmed by. A policy from --policy.path is not there until validation."""
     env, dataset, policy, engine = config.env, config.dataset, config.policy, config.accelerator
     refused = {

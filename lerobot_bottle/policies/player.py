@@ -10,6 +10,7 @@ from lerobot_bottle.contract import fit, stored
 from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.evaluation.report import Player
 from lerobot_bottle.files import read_json
+from lerobot_bottle.policies.checkpoint import locate
 from lerobot_bottle.rollout import Actor
 from lerobot_bottle.runtime import execution_rule
 from lerobot_bottle.tasks.options import TaskOptions
@@ -71,6 +72,11 @@ def trained(
         transfer=fit.cell_changes(agreed, env.describe(), renamed),
         sampler=partial(make, True) if sample else None,
     )
+
+
+def teacher(name: str | None, env: TaskOptions) -> Player | None:
+    """The policy that plays the demonstrations for `env`, if it is not the scripted expert."""
+    return None if name in (None, "expert") else trained(locate(str(name)), env)
 
 
 def _actor(folder: Path, settings: dict[str, Any], renamed: dict[str, str], sample: bool, task: Task) -> Actor:

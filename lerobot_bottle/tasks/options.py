@@ -15,7 +15,6 @@ from lerobot_bottle.contract import ENVIRONMENT_STATE, IMAGES
 from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.robots.robot import Robot
 from lerobot_bottle.sim.randomization import PRESETS, Randomization, Range
-from lerobot_bottle.tasks.reward import Weight
 
 if TYPE_CHECKING:
     from lerobot_bottle.tasks.task import Task
@@ -53,7 +52,7 @@ class TaskInfo:
         overview: The view in videos. No policy sees it.
         environment_state: The name and unit of each privileged observation.
         max_lead: How far a learner's target may lie from the state, or a residual from nothing, in the robot's units.
-        rewards: The weight of each of `Task.reward_terms`, and of the terms that `reward` names.
+        rewards: The first weight of each of `Task.reward_terms`, and of the terms that `reward` names.
         hidden_ranges: The ranges that change the physics and that no observation shows. A critic may see them.
     """
 
@@ -73,7 +72,7 @@ class TaskInfo:
     expert: str
     caveats: tuple[str, ...]
     max_lead: tuple[float, ...]
-    rewards: dict[str, Weight]
+    rewards: dict[str, float]
     hidden_ranges: tuple[str, ...]
 
     @property

@@ -28,19 +28,21 @@ class PpoConfig(PreTrainedConfig):
     relative_actions: bool = True
 
     rollout_worlds: int = 256
-    # Decisions that each world makes in a rollout.
-    rollout_steps: int = 16
-    # In training, an output is kept for so many control steps, which explores further. In use, each step has its own.
+    # Samples from each world in a rollout.
+    rollout_steps: int = 8
+    # Control steps in a sample. Its noise is kept through them, which explores further.
     rollout_repeat: int = 3
-    epochs: int = 4
-    gamma: float = 0.95
-    gae_lambda: float = 0.9
-    clip_ratio: float = 0.2
+    # Training episodes are cut off at about this part of the time limit, since waiting teaches little.
+    rollout_time_share: float = 0.55
+    epochs: int = 5
+    gamma: float = 0.85
+    gae_lambda: float = 0.6
+    clip_ratio: float = 0.3
     value_coef: float = 1.0
-    entropy_coef: float = 0.002
-    initial_std: float = 0.5
+    entropy_coef: float = 0.005
+    initial_std: float = 0.3
     # After each rollout's epochs, the learning rate moves so as to bring their KL divergence towards this. 0 fixes it.
-    target_kl: float = 0.02
+    target_kl: float = 0.04
     optimizer_lr: float = 1e-3
     optimizer_grad_clip_norm: float = 1.0
     # Each checkpoint is played on so many validation seeds, and `checkpoints/best` points to the winner.
@@ -52,6 +54,7 @@ class PpoConfig(PreTrainedConfig):
             "rollout_worlds": (1, MAX_WORLDS),
             "rollout_steps": (1, 10_000),
             "rollout_repeat": (1, 30),
+            "rollout_time_share": (0.01, 2),
             "epochs": (1, 100),
             "gamma": (0, 0.9999),
             "gae_lambda": (0, 1),

@@ -23,27 +23,26 @@ class RunningScaler(Scaler):
     """Its mean and scale are those of every sample that it has been given."""
 
     count: Tensor
-    sums: Tensor
 
     def __init__(self, size: int) -> None:
         super().__init__(size, None, "")
         self.register_buffer("count", torch.zeros((), dtype=torch.int64))
-        self.register_buffer("sums", torch.zeros(2, size))
 
     def update(self, values: Tensor, total: Callable[[Tensor], Tensor]) -> None:
         """`total` adds a tensor up over the training's processes."""
+        centred, earlier = values.double() - self.mean, (self.scale.double().square() - _MIN_SCALE**2) * self.count
+        sums, squares = total(torch.stack([centred.sum(0), centred.square().sum(0)]))
         self.count += total(torch.tensor(len(values)))
-        self.sums += total(torch.stack([values.sum(0), values.square().sum(0)]))
-        mean, squares = self.sums / self.count.clamp(min=1)
-        self.mean.copy_(mean)
-        self.scale.copy_(((squares - mean.square()).clamp(min=0) + _MIN_SCALE**2).sqrt())
+        variance = (earlier + squares) / self.count - (sums / self.count).square()
+        self.mean += sums / self.count
+        self.scale.copy_((variance.clamp(min=0) + _MIN_SCALE**2).sqrt())
 
 
 def _mlp(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
     """Its output starts at exactly zero, so a residual policy starts as its script."""
     layers = [nn.Linear(*sizes) for sizes in pairwise([inputs, *hidden, outputs])]
     for layer in layers:
-        nn.init.orthogonal_(layer.weight, 0 if layer is layers[-1] else 1)
+        nn.init.orthogonal_(layer.weight, 0 if layer is layers[-1] else 1.5)
         nn.init.zeros_(layer.bias)
     return nn.Sequential(*(part for layer in layers[:-1] for part in (layer, nn.ELU())), layers[-1])
 
@@ -60,14 +59,17 @@ class PpoPolicy(PreTrainedPolicy):
     name = "ppo"
     action_limits: Tensor
 
-    def __init__(self, config: PpoConfig, dataset_meta: Any = None, **_: Any) -> None:
+    def __init__(self, config: PpoConfig, dataset_meta: Any = None, env: TaskOptions | None = None, **_: Any) -> None:
+        """A new policy is fitted to `env`, or to the dataset's. Otherwise it waits for a checkpoint's tensors."""
         super().__init__(config)
         config.validate_features()
         actions = config.action_feature.shape[0]
         self.action_scaler = Scaler(actions, None, "")
         self.register_buffer("action_limits", torch.zeros(2, actions))
-        if dataset_meta is not None and not config.pretrained_path and (made := provenance(dataset_meta.root)):
-            self.fit_to(TaskOptions.from_dict(made["env"]))
+        if dataset_meta is not None and (made := provenance(dataset_meta.root)):
+            env = TaskOptions.from_dict(made["env"])
+        if env is not None and not config.pretrained_path:
+            self._fit_to(env)
         sizes = config.robot_state_feature.shape[0], config.env_state_feature.shape[0]
         self.state_scaler, self.env_scaler = map(RunningScaler, sizes)
         self.privileged_scaler = RunningScaler(config.privileged_size) if config.privileged_critic else None
@@ -77,7 +79,7 @@ class PpoPolicy(PreTrainedPolicy):
         self.next_loss: Callable[[], tuple[Tensor, dict[str, float]]] | None = None
         self.sampler: torch.Generator | None = None
 
-    def fit_to(self, env: TaskOptions) -> None:
+    def _fit_to(self, env: TaskOptions) -> None:
         info = env.info
         self.config.relative_actions = not env.residual
         self.config.privileged_size = len(info.max_lead) + sum(info.ranges[name].size for name in info.hidden_ranges)

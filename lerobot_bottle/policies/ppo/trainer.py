@@ -15,7 +15,7 @@ from torch import Tensor
 from lerobot_bottle.errors import UserError
 from lerobot_bottle.files import read_versioned, write_json
 from lerobot_bottle.policies.ppo.advantage import advantages
-from lerobot_bottle.policies.ppo.curriculum import Curriculum, Stage
+from lerobot_bottle.policies.ppo.curriculum import Stage
 from lerobot_bottle.policies.ppo.modeling_ppo import PpoPolicy
 from lerobot_bottle.policies.ppo.worlds import Worlds
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
@@ -26,7 +26,8 @@ FORMAT_VERSION = 1
 
 _SEEDS_PER_RUN = 2**30
 _RECENT_EPISODES = 256
-_LR_FACTOR, _LR_LIMITS, _KL_BAND = 1.2, (1e-5, 5e-3), 1.5
+_LR_FACTOR, _LR_LIMITS, _KL_BAND = 1.2, (1e-6, 5e-3), 1.5
+_KL_SCHEDULE = (0.4, 1), (1, 0.05)  # Ever smaller updates at the end, for precision.
 _OUTPUT_BOUND = 1.1  # A mean far past the clip would make every sample the same action.
 
 
@@ -58,12 +59,12 @@ class Trainer:
         self,
         policy: PpoPolicy,
         optimizer: torch.optim.Optimizer,
-        curriculum: Curriculum,
+        stages: list[Stage],
         steps: int,
         batch_size: int,
         seed: int,
     ) -> None:
-        self.policy, self.config, self._optimizer, self.curriculum = policy, policy.config, optimizer, curriculum
+        self.policy, self.config, self._optimizer, self.stages = policy, policy.config, optimizer, stages
         self._steps, self._seed = steps, seed
         self._minibatches = ceil(self.config.rollout_samples / batch_size)
         several = distributed.is_initialized()
@@ -75,7 +76,7 @@ class Trainer:
 
     @property
     def stage(self) -> Stage:
-        return self.curriculum.stages[self.position.stage]
+        return self.stages[self.position.stage]
 
     def _make_worlds(self, first_seed: int) -> Worlds:
         return Worlds(self.policy, self.stage, first_seed, self._ranks)
@@ -120,7 +121,7 @@ class Trainer:
         if position.log:
             self._adapt_learning_rate()
             self._advance_stage()
-        weights = {name: weight.at(position.step / self._steps) for name, weight in self.curriculum.weights.items()}
+        weights = self.stage.weights_at(position.step - position.stage_began)
         shape = (config.rollout_steps, config.rollout_worlds, len(policy.log_std))
         noise = torch.from_numpy(self._random(1, position.step).standard_normal(shape, np.float32))
         # The scalers change only here, between updates. Before the first, a rollout is played for them alone.
@@ -135,7 +136,7 @@ class Trainer:
         after = policy.inputs({key: rollout[f"next.{key}"] for key in policy.scalers}, critic=True)
         value, next_value = policy.critic(inputs)[..., 0], policy.critic(after)[..., 0]
         # Scaled like this, a value is a reward per step, whatever gamma is.
-        rewards, ended = rollout["reward"] * (1 - config.gamma), rollout["outcome"] != Outcome.RUNNING
+        rewards, ended = rollout["rewards"].sum(dim=-1) * (1 - config.gamma), rollout["outcome"] != Outcome.RUNNING
         advantage = advantages(rewards, value, next_value, rollout["failed"], ended, config.gamma, config.gae_lambda)
         advantage, target = advantage[kept], (advantage + value)[kept]
         self._samples = {key: rollout[key][kept] for key in (*policy.scalers, "mean", "output")}
@@ -148,7 +149,7 @@ class Trainer:
     def _row(self, rollout: dict[str, Tensor], error: Tensor, target: Tensor) -> dict[str, float]:
         outcome, kept = rollout["outcome"], rollout["kept"]
         ended = outcome != Outcome.RUNNING
-        means = {key: values[kept].mean() for key, values in rollout.items() if key.startswith("reward/")}
+        means = {f"reward/{n}": v for n, v in zip(self.stage.weights, rollout["rewards"][kept].mean(0), strict=True)}
         means["value_loss"] = error.square().mean()
         means["explained_variance"] = 1 - error.var(correction=0) / (target.var(correction=0) + 1e-12)
         means["entropy"] = (self.policy.log_std + 0.5 * log(2 * pi * e)).sum()
@@ -182,7 +183,8 @@ class Trainer:
         moved = (self._mean(self._samples["input"]) - self._samples["mean"]).square().mean(dim=0)
         own = (new - old + ((2 * old).exp() + moved) / (2 * (2 * new).exp()) - 0.5).sum()
         kl = self.position.log[-1]["kl"] = total(own).item() / self._ranks
-        if (target := self.config.target_kl) and not self.stage.imitate:
+        target = self.config.target_kl * np.interp(self.position.step / self._steps, *_KL_SCHEDULE)
+        if target and not self.stage.imitate:
             factor = 1 / _LR_FACTOR if kl > target * _KL_BAND else _LR_FACTOR if kl < target / _KL_BAND else 1
             for group in self._optimizer.param_groups:
                 group["lr"] = float(np.clip(group["lr"] * factor, *_LR_LIMITS))
@@ -200,7 +202,7 @@ class Trainer:
 
     def _shape(self) -> dict[str, Any]:
         """What the saved rollout and episodes depend on."""
-        names = ("rollout_worlds", "rollout_steps", "rollout_repeat", "epochs")
+        names = ("rollout_worlds", "rollout_steps", "rollout_repeat", "rollout_time_share", "epochs")
         flags = {f"--policy.{name}": getattr(self.config, name) for name in names}
         return flags | {"minibatches in an epoch (--batch_size)": self._minibatches, "processes": self._ranks}
 
@@ -216,7 +218,7 @@ class Trainer:
         state = read_versioned(folder / STATE_FILE, FORMAT_VERSION)
         self.position = Position(**state["position"])
         changed = [f"{name} was {value}" for name, value in state["shape"].items() if self._shape()[name] != value]
-        changed += ["the curriculum had more stages"] * (self.position.stage >= len(self.curriculum.stages))
+        changed += ["the curriculum had more stages"] * (self.position.stage >= len(self.stages))
         if changed:
             raise UserError(f"To resume, keep the run as it was: {'; '.join(changed)}. Or start from --policy.path.")
         saved = load_file(folder / f"ppo_rank_{self._rank}.safetensors")

@@ -8,7 +8,7 @@ from lerobot_bottle.robots.so101 import SO101
 from lerobot_bottle.sim.randomization import Range
 from lerobot_bottle.sim.ranges import appearance_ranges, servo_ranges
 from lerobot_bottle.tasks.options import Camera, TaskInfo, TaskOptions
-from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS, Weight
+from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS
 
 HOME = (0.0, -85.0, 68.0, 42.0, -90.0, 40.0)
 """The pose that episodes start near, in the robot's units: drawn back, jaws level, camera on top."""
@@ -68,20 +68,11 @@ INFO = TaskInfo(
         "The bottle is rigid and opaque, its contents do not move, and it is the only object on the table.",
         "The cameras are pinholes with no blur, distortion or latency.",
     ),
-    max_lead=(8, 10, 10, 10, 6, 14),
+    max_lead=(6, 10, 10, 10, 5, 20),
     rewards={
-        "reach": Weight(1),
-        "level": Weight(0.3),
-        "open": Weight(0.3),
-        "surround": Weight(0.7),
-        "close": Weight(0.5),
-        "grip": Weight(1),
-        "lift": Weight(2),
-        "hold": Weight(1),
-        SUCCESS: Weight(1),
-        FAILURE: Weight(-10, ramp=(0.2, 0.6)),
-        EFFORT: Weight(-0.3, ramp=(0.2, 0.6)),
-        JERK: Weight(-0.5, ramp=(0.2, 0.6)),
+        **{"reach": 2, "level": 0.6, "open": 0.3, "surround": 0.5, "close": 2},
+        **{"grip": 1, "support": 1, "lift": 3, "hold": 1, SUCCESS: 1},
+        **dict.fromkeys(("knock", "haste", FAILURE, EFFORT, JERK), 0),  # The curriculum brings these in.
     },
     hidden_ranges=("bottle_mass_kg", "bottle_friction", *servo_ranges(len(SO101.joints))),
 )

@@ -29,7 +29,7 @@ class BottleLift(Task):
         self.bottle = Bottle(self.batch, self.draw["bottle_radius_m"][:, 0], self.draw["bottle_height_m"][:, 0])
         tool = self.batch.site("tool")
         self.tool_position, self.tool_rotation = tool.xpos, tool.xmat.reshape(worlds, 3, 3)
-        self._jaw_forces = [self.batch.sensor(jaw) for jaw in _JAWS]
+        self.jaw_forces = [self.batch.sensor(jaw) for jaw in _JAWS]
         self._depth = {name: every_substep(self.batch, name) for name in _DEPTHS}
         self._depth_now = self.batch.sensor("anywhere")[:, 0]
         self._speeds = [every_substep(self.batch, joint) for joint in SO101.joints[:-1]]
@@ -82,7 +82,7 @@ class BottleLift(Task):
         return self._depth_now < -1e-6
 
     def held(self) -> np.ndarray:
-        return opposed(*self._jaw_forces)
+        return opposed(*self.jaw_forces)
 
     def shove_reach(self) -> np.ndarray:
         # Prising the jaws open in mid-air would only drop the bottle, and nothing recovers from that.
@@ -107,7 +107,7 @@ class BottleLift(Task):
             "bottle_pose": self.bottle.pose,
             "bottle_radius_m": self.bottle.radius,
             "bottle_height_m": self.bottle.height,
-            **{f"{jaw}_force_n": force for jaw, force in zip(_JAWS, self._jaw_forces, strict=True)},
+            **{f"{jaw}_force_n": force for jaw, force in zip(_JAWS, self.jaw_forces, strict=True)},
             "arm_overlap_m": -np.minimum(self._depth["arm_table"], self._depth["arm_arm"]).min(axis=1),
             "overlap_m": -self._depth["anywhere"].min(axis=1),
             "joint_speed_rad_s": np.abs(np.hstack([*self._speeds, self.arm.speed_rad_s[:, :-1]])).max(axis=1),
