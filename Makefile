@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test lint benchmark
+.PHONY: install run test lint benchmark benchmark-ppo
 
 install: $(INSTALLED)
 
@@ -24,6 +24,10 @@ benchmark: install
 	$(UV) venv --allow-existing .venv-peer
 	$(UV) pip install --python .venv-peer "so101-nexus[mjbatch]==0.10.0"
 	$(BIN)/python scripts/benchmark.py --peer .venv-peer/bin/python $(ARGS)
+
+benchmark-ppo: install
+	$(UV) pip install --python .venv stable-baselines3
+	$(BIN)/python scripts/benchmark_ppo.py $(ARGS)
 
 $(UV):
 	$(PYTHON) -m pip install --quiet --target .tools uv

@@ -97,7 +97,7 @@ def test_weights_ramp_in_and_carry_on_and_every_term_is_logged(tmp_path):
     stages = "[{rewards: {reach: 4}, until: {steps: 4}}, {rewards: {reach: 0, effort: -8}, ramp_steps: 8}]"
     (tmp_path / "mine.yaml").write_text(f"stages: {stages}")
     trainer, optimizer = make_trainer(curriculum=tmp_path / "mine.yaml")
-    ramp = [trainer.stages[1].weights_at(step) for step in (0, 2, 8, 99)]
+    ramp = [trainer.stages[1].at(step)[0] for step in (0, 2, 8, 99)]
     assert [(weights["reach"], weights["effort"]) for weights in ramp] == [(4, 0), (3, -2), (0, -8), (0, -8)]
     first, *_, last = train(trainer, optimizer, 16)
     assert {key.removeprefix("reward/") for key in first if "/" in key} == set(options().info.rewards)

@@ -5,5 +5,7 @@ stages:
   - until: {success: 0.4}
 
   # Caution comes only once it can lift, or it would learn to keep away from the bottle.
-  - rewards: {knock: -6, haste: -3, failure: -100, effort: -3, jerk: -3}
-    ramp_steps: 3000
+  - rewards: {knock: -6, haste: -3, failure: -120, effort: -3, jerk: -3}
+    # A short sight finds the grip quickly. With it, though, caution would soon seem better than any lift.
+    horizon: 2
+    ramp_steps: 1500

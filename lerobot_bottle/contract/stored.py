@@ -132,7 +132,7 @@ def _derive(contract: Contract, folder: Path) -> Contract:
             "chunk_size": 1 if ppo else config["chunk_size"],
             "execution": execution_rule(config),
             "learns_offsets": offsets,
-            "activation": config.get("feedforward_activation", "elu" if ppo else "relu"),
+            "activation": config.get("feedforward_activation", "silu" if ppo else "relu"),
             "settings": {key: value for key, value in config.items() if not key.startswith(_NOT_SETTINGS)},
         },
         "processors": {name: _steps(pipeline) for name, pipeline in zip(PROCESSORS, (pre, post), strict=True)},

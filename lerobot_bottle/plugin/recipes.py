@@ -43,9 +43,9 @@ _RECIPES: dict[str, dict[str, Any]] = {
         },
     },
     "ppo": {
-        "steps": 12_000,
+        "steps": 9000,
         "log_freq": 500,
-        "batch_size": 512,
+        "batch_size": 1024,
         "env": {"obs_type": "environment_state_agent_pos"},
         "policy": {"device": "cpu"},
     },

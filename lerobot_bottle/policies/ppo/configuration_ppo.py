@@ -27,13 +27,13 @@ class PpoConfig(PreTrainedConfig):
     privileged_size: int = 0
     relative_actions: bool = True
 
-    rollout_worlds: int = 256
+    rollout_worlds: int = 512
     # Samples from each world in a rollout.
-    rollout_steps: int = 8
+    rollout_steps: int = 6
     # Control steps in a sample. Its noise is kept through them, which explores further.
     rollout_repeat: int = 3
     # Training episodes are cut off at about this part of the time limit, since waiting teaches little.
-    rollout_time_share: float = 0.55
+    rollout_time_share: float = 0.6
     epochs: int = 5
     gamma: float = 0.85
     gae_lambda: float = 0.6

@@ -19,23 +19,27 @@ class Stage:
     """It ends at the first of: this much sampled success, so many training steps, or so many episodes.
 
     Attributes:
-        weights: Those of the rewards, which are reached from `earlier_weights` in `ramp_steps`.
+        weights: Those of the rewards.
+        horizon: How many times further ahead it looks than `gamma` alone would.
+        ramp_steps: How long it takes to reach both from those of the `earlier` stage.
         imitate: The expert acts, and the policy learns to do the same.
     """
 
     env: TaskOptions
     weights: dict[str, float]
-    earlier_weights: dict[str, float]
+    horizon: float = 1
+    earlier: "Stage | None" = None
     ramp_steps: float = 0
     success: float = inf
     steps: float = inf
     episodes: float = inf
     imitate: bool = False
 
-    def weights_at(self, step: int) -> dict[str, float]:
-        """`step` counts from the stage's start."""
-        left = max(0, 1 - step / self.ramp_steps) if self.ramp_steps else 0
-        return {name: value + left * (self.earlier_weights[name] - value) for name, value in self.weights.items()}
+    def at(self, step: int) -> tuple[dict[str, float], float]:
+        """The weights and the horizon, so many steps after the stage's start."""
+        left, old = max(0, 1 - step / self.ramp_steps) if self.ramp_steps else 0, self.earlier or self
+        weights = {name: value + left * (old.weights[name] - value) for name, value in self.weights.items()}
+        return weights, self.horizon + left * (old.horizon - self.horizon)
 
 
 def read_curriculum(choice: str | None, env: TaskOptions, demonstrations: int | None = None) -> list[Stage]:
@@ -48,7 +52,7 @@ def read_curriculum(choice: str | None, env: TaskOptions, demonstrations: int | 
             raise UserError("Give `stages`, and begin each of them with a dash.")
         require_between("The number of stages", len(given), 1, MAX_STAGES)
         for place, stage in enumerate(given, 1):
-            stages.append(_stage(stage, env, stages[-1].weights if stages else env.info.rewards, place == len(given)))
+            stages.append(_stage(stage, env, stages[-1] if stages else Stage(env, env.info.rewards), place == len(given)))
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     if demonstrations is not None:
@@ -57,16 +61,17 @@ def read_curriculum(choice: str | None, env: TaskOptions, demonstrations: int | 
     return stages
 
 
-def _stage(given: Any, env: TaskOptions, earlier: dict[str, float], last: bool) -> Stage:
-    given, present = section("key", given, ["env", "rewards", "ramp_steps", "until"]), env.to_dict()
+def _stage(given: Any, env: TaskOptions, earlier: Stage, last: bool) -> Stage:
+    given, present = section("key", given, ["env", "rewards", "horizon", "ramp_steps", "until"]), env.to_dict()
     changes = section("env option", given.get("env"), [name for name in present if name not in _FIXED])
-    rewards = section("reward", given.get("rewards"), list(earlier))
+    rewards = section("reward", given.get("rewards"), list(earlier.weights))
     until = section("condition", given.get("until"), ["success", "steps"])
     if bool(until) == last:
         raise UserError("Give every stage but the last an `until`, with `success` or `steps`. The last has none.")
     return Stage(
         replace(env, **{name: _typed(name, value, present[name]) for name, value in changes.items()}),
-        earlier | {name: number(f"The weight of {name}", value, -1e4, 1e4) for name, value in rewards.items()},
+        earlier.weights | {name: number(f"The weight of {name}", value, -1e4, 1e4) for name, value in rewards.items()},
+        number("horizon", given.get("horizon", earlier.horizon), 1, 100),
         earlier,
         number("ramp_steps", given.get("ramp_steps", 0), 0, 10**9),
         number("success", until["success"], 0, 1) if "success" in until else inf,

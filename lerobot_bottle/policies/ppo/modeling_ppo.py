@@ -44,7 +44,7 @@ def _mlp(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
     for layer in layers:
         nn.init.orthogonal_(layer.weight, 0 if layer is layers[-1] else 1.5)
         nn.init.zeros_(layer.bias)
-    return nn.Sequential(*(part for layer in layers[:-1] for part in (layer, nn.ELU())), layers[-1])
+    return nn.Sequential(*(part for layer in layers[:-1] for part in (layer, nn.SiLU())), layers[-1])
 
 
 class PpoPolicy(PreTrainedPolicy):

@@ -61,7 +61,8 @@ def _write_log(position: Position, run: Path) -> None:
         for axes, name in zip(grid.flat, _PANELS, strict=True):
             axes.plot(log.step, log[name], label="sampled, in training")
             axes.set(title=name.removeprefix("sampled_").replace("_", " "), xlabel="step")
+            axes.locator_params(axis="x", nbins=5)
             for step in log.step[log.stage.diff() > 0]:
                 axes.axvline(step, color="0.7", linestyle=":")
         grid[0, 1].plot(*validation.T.to_numpy(), "o-", label="deterministic, on validation seeds")
-        grid[0, 1].legend(frameon=False)
+        grid[0, 1].legend(loc="lower right", fontsize=8)

@@ -26,6 +26,7 @@ FORMAT_VERSION = 1
 
 _SEEDS_PER_RUN = 2**30
 _RECENT_EPISODES = 256
+_TALLIES = ("step", "frames", "episodes", "successes", "summed_return", "learning_rate")  # Left out of LeRobot's log.
 _LR_FACTOR, _LR_LIMITS, _KL_BAND = 1.2, (1e-6, 5e-3), 1.5
 _KL_SCHEDULE = (0.4, 1), (1, 0.05)  # Ever smaller updates at the end, for precision.
 _OUTPUT_BOUND = 1.1  # A mean far past the clip would make every sample the same action.
@@ -95,7 +96,7 @@ class Trainer:
         loss = self._loss({key: self._samples[key][rows] for key in ("input", "mean", "output", "log_prob", "goal")})
         if not loss.isfinite():
             raise UserError("The loss is not finite. Lower --policy.optimizer_lr, and resume from the last checkpoint.")
-        return loss, self.position.log[-1]
+        return loss, {name: value for name, value in self.position.log[-1].items() if name not in _TALLIES}
 
     def _log_prob(self, output: Tensor, mean: Tensor) -> Tensor:
         """Up to a constant."""
@@ -121,7 +122,8 @@ class Trainer:
         if position.log:
             self._adapt_learning_rate()
             self._advance_stage()
-        weights = self.stage.weights_at(position.step - position.stage_began)
+        weights, horizon = self.stage.at(position.step - position.stage_began)
+        gamma = 1 - (1 - config.gamma) / horizon
         shape = (config.rollout_steps, config.rollout_worlds, len(policy.log_std))
         noise = torch.from_numpy(self._random(1, position.step).standard_normal(shape, np.float32))
         # The scalers change only here, between updates. Before the first, a rollout is played for them alone.
@@ -136,8 +138,8 @@ class Trainer:
         after = policy.inputs({key: rollout[f"next.{key}"] for key in policy.scalers}, critic=True)
         value, next_value = policy.critic(inputs)[..., 0], policy.critic(after)[..., 0]
         # Scaled like this, a value is a reward per step, whatever gamma is.
-        rewards, ended = rollout["rewards"].sum(dim=-1) * (1 - config.gamma), rollout["outcome"] != Outcome.RUNNING
-        advantage = advantages(rewards, value, next_value, rollout["failed"], ended, config.gamma, config.gae_lambda)
+        rewards, ended = rollout["rewards"].sum(dim=-1) * (1 - gamma), rollout["outcome"] != Outcome.RUNNING
+        advantage = advantages(rewards, value, next_value, rollout["failed"], ended, gamma, config.gae_lambda)
         advantage, target = advantage[kept], (advantage + value)[kept]
         self._samples = {key: rollout[key][kept] for key in (*policy.scalers, "mean", "output")}
         standard = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
@@ -198,7 +200,8 @@ class Trainer:
             or (stage.imitate and self._recent(position.log, stage.episodes)["episodes"] >= stage.episodes)
         ):
             position.stage, position.stage_began = position.stage + 1, position.step
-            self.worlds = self._make_worlds(self.worlds.next_seed)
+            if stage.imitate or stage.env != self.stage.env:
+                self.worlds = self._make_worlds(self.worlds.next_seed)
 
     def _shape(self) -> dict[str, Any]:
         """What the saved rollout and episodes depend on."""
