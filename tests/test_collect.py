@@ -107,7 +107,7 @@ def test_an_interrupted_collection_keeps_its_episodes_and_completes_the_same(roo
 
 def test_a_full_disk_loses_nothing_finished(root, tmp_path, monkeypatch, refusal):
     def write_until_full(table, path, **options):
-        if "file-001" in path.name and "episodes" in path.parts:
+        if "file-001" in str(path) and "/meta/episodes/" in str(path):
             path.write_bytes(b"half")
             raise OSError(errno.ENOSPC, "No space left on device")
         write_table(table, path, **options)

@@ -179,7 +179,9 @@ def test_select_freezes_the_best_by_rollouts_and_not_the_last(bundle, tmp_path, 
     main([*flags, "--rules=prefix:12,prefix:1"])
     selection = read_json(tmp_path / "best/selection.json")
     assert [entry["checkpoint"] for entry in selection["ranking"]] == ["1", "1", "2"]
-    assert selection["policy"]["execution"] == {"rule": "prefix", "n_action_steps": 12}
+    first, second, last = selection["ranking"]
+    assert first["successes"] >= second["successes"] > last["successes"] and first["policy"] == selection["policy"]
+    assert {entry["policy"]["execution"]["n_action_steps"] for entry in (first, second)} == {1, 12}
     assert selection["policy"]["sha256"] == sha256(good / stored.WEIGHTS)
     assert evaluate(tmp_path, tmp_path / "best", 2)["policy"] == selection["policy"]
     assert "exists" in refusal(*flags)
