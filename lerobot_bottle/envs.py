@@ -43,8 +43,8 @@ class TaskVectorEnv(gym.vector.VectorEnv):
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": info.fps, "autoreset_mode": self._autoreset}
         self._max_episode_steps = self.simulation.max_steps = min(max_episode_steps or info.max_steps, info.max_steps)
         self.task_description = info.instruction
-        low, high = (limit.astype(np.float32) for limit in info.robot.limits)
-        self.single_action_space = spaces.Box(*(limit.astype(np.float32) for limit in self.options.action_limits))
+        least, most, low, high = np.array([*self.options.action_limits, *info.robot.limits], np.float32)
+        self.single_action_space = spaces.Box(least, most)
         # A reading can pass a joint's limit, by the calibration offset and the give in the end stop.
         observations: dict[str, spaces.Space] = {"agent_pos": spaces.Box(low - 90, high + 90)}
         if self.options.obs_type == PIXELS:

@@ -8,10 +8,11 @@ import shutil
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from lerobot_bottle.contract import stored
 from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.evaluation import assess, report
 from lerobot_bottle.files import atomic_folder, read_json, resumable
@@ -61,7 +62,9 @@ def run(job: Job, output_dir: Path) -> None:
             candidates = sorted({*best, *(path.resolve() for path in checkpoints(out)[-_CANDIDATES:])})
             own_rule = any(flag.startswith(_RULE_FLAGS) for flag in job.train_flags)
             rules = [] if own_rule else usual_rules(candidates[-1], ensemble=False)
-            select(candidates, rules, job.env, VALIDATION_SEEDS[: job.validation_episodes], selected)
+            # In the widest scenes that it was trained on. Where nearly all episodes succeed, a ranking is noise.
+            trained_on = stored.read(candidates[-1])["data"].get("randomization", job.env.randomization)
+            select(candidates, rules, replace(job.env, randomization=trained_on), VALIDATION_SEEDS[: job.validation_episodes], selected)
         if not bundle.is_dir():
             _announce("3/3 Testing it, once")
             with atomic_folder(bundle) as partial:

@@ -36,7 +36,7 @@ class _UniqueKeyLoader(yaml.BaseLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)
         if len(mapping) < len(node.value):
-            raise yaml.YAMLError(f"a key appears twice among {', '.join(mapping)}; keep one.")
+            raise yaml.YAMLError(f"a key appears twice among {', '.join(map(str, mapping))}; keep one.")
         return mapping
 
 

@@ -29,17 +29,17 @@ def mp4_writer(
         stream = container.add_stream("libx264", rate=fps, options=settings)
         stream.height, stream.width = height, width
         stream.pix_fmt = "yuv444p" if height % 2 or width % 2 else "yuv420p"  # The usual one needs even sides.
-        yield Mp4Writer(stream)
+        yield Mp4Writer(container, stream)
         container.mux(stream.encode())
 
 
 class Mp4Writer:
-    def __init__(self, stream: av.VideoStream) -> None:
-        self._stream = stream
+    def __init__(self, container: av.container.OutputContainer, stream: av.VideoStream) -> None:
+        self._container, self._stream = container, stream
 
     def write(self, frames: Iterable[np.ndarray]) -> None:
         for frame in frames:
-            self._stream.container.mux(self._stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+            self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
 
 
 def replay(cameras: Cameras, episode: Episode, every: int = 1) -> Iterator[dict[str, np.ndarray]]:

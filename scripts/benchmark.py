@@ -30,7 +30,7 @@ PEERS = {
 def make(case: str) -> gym.vector.VectorEnv:
     if case in OURS:
         worlds, options = OURS[case]
-        size = {"observation_height": SIDE, "observation_width": SIDE}
+        size: dict[str, Any] = {"observation_height": SIDE, "observation_width": SIDE}
         import lerobot_bottle  # noqa: F401
 
         return gym.make_vec("lerobot_bottle/BottleLift-v0", worlds, **size, **options)

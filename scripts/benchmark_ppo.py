@@ -136,7 +136,11 @@ def main() -> None:
     print("| Case | Samples per s | Times the peer's best |\n|---|---|---|")
     for case, result in results.items():
         print(f"| {case} | {result['samples_per_s']:.0f} | {result['samples_per_s'] / best:.1f} |")
-    print("Of our time, physics takes {physics:.0%} and matrix products {products:.0%}.".format(**results["lerobot_bottle"]))
+    print(
+        "Of our time, physics takes {physics:.0%} and matrix products {products:.0%}.".format(
+            **results["lerobot_bottle"]
+        )
+    )
 
 
 if __name__ == "__main__":

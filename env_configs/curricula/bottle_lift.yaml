@@ -9,3 +9,7 @@ stages:
     # A short sight finds the grip quickly. With it, though, caution would soon seem better than any lift.
     horizon: 2
     ramp_steps: 1500
+    until: {steps: 1500}
+
+  # Shoves teach it to recover, which a policy that is distilled from it has to see.
+  - env: {disturbances: true}

@@ -50,7 +50,7 @@ def _newcombe95(both: int, only_first: int, only_second: int, neither: int) -> l
     count = both + only_first + only_second + neither
     wins = (both + only_first, both + only_second)
     margins = wins[0] * (count - wins[0]) * wins[1] * (count - wins[1])
-    agreement = both * neither - only_first * only_second
+    agreement: float = both * neither - only_first * only_second
     agreement = max(agreement - count / 2, 0) if agreement > 0 else agreement
     correlation = agreement / sqrt(margins) if margins else 0
     (down_a, up_a), (down_b, up_b) = ([abs(end - w / count) for end in wilson95(w, count)] for w in wins)

@@ -146,7 +146,9 @@ def generate(config: Any, ppo: bool) -> None:
         with _cached(config, env.options) as root:
             write_placeholder(env.options, root)
         return
-    options = replace(env.options, randomization=env.demonstration_randomization or env.randomization, disturbances=True)
+    options = replace(
+        env.options, randomization=env.demonstration_randomization or env.randomization, disturbances=True
+    )
     job = (env.demonstrations, FIRST_TRAINING_SEED + (config.seed or 0) * _SEEDS_PER_RUN, FRAME_STRIDE)
     player = teacher(env.teacher, options)
     with _cached(config, options, job, player and player.identity) as root:

@@ -50,7 +50,7 @@ class TaskEnvConfig(EnvConfig):
     def __post_init__(self) -> None:
         options, info = self.options, self.options_type.info
         self._sizes: dict[str, int] = {}
-        self.task = self.task or info.name
+        self.task: str = self.task or info.name
         require_choice("--env.task", self.task, [info.name])
         require_choice("--env.fps", self.fps, [info.fps])
         described = options.describe()

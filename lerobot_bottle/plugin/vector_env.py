@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
@@ -20,7 +21,7 @@ class LeRobotVectorEnv(TaskVectorEnv):
         if self.options.obs_type == STATE:
             # `lerobot-eval` makes its videos from the first image observation, and fails without one.
             self._preview = self.simulation.make_cameras(["overview"], *_PREVIEW, shadows=False)
-            pixels = spaces.Dict(overview=spaces.Box(0, 255, (*_PREVIEW, 3), "uint8"))
+            pixels = spaces.Dict(overview=spaces.Box(0, 255, (*_PREVIEW, 3), np.uint8))
             self.single_observation_space: Any = spaces.Dict({**self.single_observation_space, "pixels": pixels})
             self.observation_space = batch_space(self.single_observation_space, num_envs)
 

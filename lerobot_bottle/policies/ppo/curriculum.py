@@ -52,7 +52,9 @@ def read_curriculum(choice: str | None, env: TaskOptions, demonstrations: int | 
             raise UserError("Give `stages`, and begin each of them with a dash.")
         require_between("The number of stages", len(given), 1, MAX_STAGES)
         for place, stage in enumerate(given, 1):
-            stages.append(_stage(stage, env, stages[-1] if stages else Stage(env, env.info.rewards), place == len(given)))
+            stages.append(
+                _stage(stage, env, stages[-1] if stages else Stage(env, env.info.rewards), place == len(given))
+            )
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     if demonstrations is not None:

@@ -69,7 +69,8 @@ class Trainer:
         self._steps, self._seed = steps, seed
         self._minibatches = ceil(self.config.rollout_samples / batch_size)
         several = distributed.is_initialized()
-        self._rank, self._ranks = (distributed.get_rank(), distributed.get_world_size()) if several else (0, 1)
+        self._rank: int = distributed.get_rank() if several else 0
+        self._ranks: int = distributed.get_world_size() if several else 1
         self.first_seed = FIRST_TRAINING_SEED + seed * _SEEDS_PER_RUN
         self.position = Position()
         self.worlds = self._make_worlds(self.first_seed + self._rank)

@@ -31,7 +31,7 @@ def reward_terms(task: BottleLift) -> dict[str, np.ndarray]:
     upright, around = gate(tilt_deg, MAX_TILT_DEG), gate(miss_m, 0.03)
     # These two answer at once to a command, before the jaws touch or the bottle moves.
     closing = np.clip(0.5 + (task.agent_pos() - task.target)[:, -1] / task.info.max_lead[-1], 0, 1)
-    unsupported_n = np.abs(9.81 * task.draw["bottle_mass_kg"][:, 0] - sum(task.jaw_forces)[:, 2])
+    unsupported_n = np.abs(9.81 * task.draw["bottle_mass_kg"][:, 0] - np.add(*task.jaw_forces)[:, 2])
     return {
         "reach": 1 - np.tanh(miss_m / 0.2),
         "level": level,

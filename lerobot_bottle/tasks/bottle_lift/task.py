@@ -29,7 +29,7 @@ class BottleLift(Task):
         self.bottle = Bottle(self.batch, self.draw["bottle_radius_m"][:, 0], self.draw["bottle_height_m"][:, 0])
         tool = self.batch.site("tool")
         self.tool_position, self.tool_rotation = tool.xpos, tool.xmat.reshape(worlds, 3, 3)
-        self.jaw_forces = [self.batch.sensor(jaw) for jaw in _JAWS]
+        self.jaw_forces = self.batch.sensor(_JAWS[0]), self.batch.sensor(_JAWS[1])
         self._depth = {name: every_substep(self.batch, name) for name in _DEPTHS}
         self._depth_now = self.batch.sensor("anywhere")[:, 0]
         self._speeds = [every_substep(self.batch, joint) for joint in SO101.joints[:-1]]
@@ -133,7 +133,7 @@ class BottleLift(Task):
         }
 
     def groups(self) -> dict[str, np.ndarray]:
-        bands = {
+        bands: dict[str, tuple[str, list[float], list[str]]] = {
             "reach": ("bottle_distance_m", [0.34], ["near", "far"]),
             "side": ("bottle_bearing_deg", [-10, 10], ["right", "centre", "left"]),
             "mass": ("bottle_mass_kg", [0.09], ["light", "heavy"]),
