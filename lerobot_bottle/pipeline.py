@@ -64,7 +64,13 @@ def run(job: Job, output_dir: Path) -> None:
             rules = [] if own_rule else usual_rules(candidates[-1], ensemble=False)
             # In the widest scenes that it was trained on. Where nearly all episodes succeed, a ranking is noise.
             trained_on = stored.read(candidates[-1])["data"].get("randomization", job.env.randomization)
-            select(candidates, rules, replace(job.env, randomization=trained_on), VALIDATION_SEEDS[: job.validation_episodes], selected)
+            select(
+                candidates,
+                rules,
+                replace(job.env, randomization=trained_on),
+                VALIDATION_SEEDS[: job.validation_episodes],
+                selected,
+            )
         if not bundle.is_dir():
             _announce("3/3 Testing it, once")
             with atomic_folder(bundle) as partial:

@@ -25,7 +25,7 @@ class Run(Command):
     env: TaskOptions
     policy: PolicyType = field(default_factory=PolicyType)
     seed: int = 0
-    # By default outputs/ENV_POLICY_SEED. The bundle is left in its folder `policy`.
+    # By default outputs/ENV_POLICY_SEED, with _distilled after a teacher's. The bundle is left in its folder `policy`.
     output_dir: Path | None = None
     # Demonstrations; the recipe's number by default.
     episodes: int | None = None
@@ -57,7 +57,8 @@ class Run(Command):
         job = Job(
             self.env, {k: v for k, v in asked.items() if v is not None}, self.validation_episodes, self.test_episodes
         )
-        run(job, self.output_dir or Path("outputs") / f"{self.env.info.name}_{self.policy.type}_{self.seed}")
+        name = f"{self.env.info.name}_{self.policy.type}_{self.seed}{'_distilled' if self.teacher else ''}"
+        run(job, self.output_dir or Path("outputs") / name)
 
 
 @dataclass

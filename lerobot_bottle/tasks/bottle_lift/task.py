@@ -16,8 +16,9 @@ from lerobot_bottle.tasks.table import add_table, harden_contacts
 from lerobot_bottle.tasks.task import Task
 
 _WORKSPACE_RADIUS_M = 0.6
-_ASTRAY_SHARE = 0.3
+_ASTRAY_SHARE, _EMPTY_LIFT_SHARE = 0.22, 0.25
 _LOW_MISS, _HIGH_MISS = (-40, 68, -15), (-35, 20, 10)  # shoulder_lift, elbow_flex and wrist_flex in degrees
+_MID_LIFT, _CARRY, _LEVEL_ROLL = (-8, 30, -15), (-32, 27, 9), -87.3
 _JAWS = ("fixed_jaw", "moving_jaw")
 _DEPTHS = {"arm_table": ("base", "world"), "arm_arm": ("base", "base"), "anywhere": ()}
 
@@ -66,17 +67,27 @@ class BottleLift(Task):
         bearing = np.radians(draw["bottle_bearing_deg"])
         self._start_xy[worlds] = draw["bottle_distance_m"] * np.hstack([np.cos(bearing), np.sin(bearing)])
         self.bottle.stand(worlds, self._start_xy[worlds])
-        pose = self._astray(self.seeds[worlds], draw) if self.options.disturbances else np.array(HOME)
-        self.arm.place(worlds, SO101.to_rad(pose) + np.radians(draw["arm_start_deg"]))
+        pose_rad = SO101.to_rad(np.array(HOME)) + np.radians(draw["arm_start_deg"])
+        self.arm.place(
+            worlds, self._astray(self.seeds[worlds], draw, pose_rad) if self.options.disturbances else pose_rad
+        )
         self._judge.reset(worlds)
 
-    def _astray(self, seeds: np.ndarray, draw: Draw) -> np.ndarray:
-        """The home pose, or for some seeds a pose that a miss leaves the arm in: off to one side and empty-handed."""
-        chance, pan, height, closed = uniform(seeds, "astray", 4).T
-        flex = np.array(_LOW_MISS) + height[:, None] * np.subtract(_HIGH_MISS, _LOW_MISS)
-        pan_deg = 30 * (pan - 0.5) - draw["bottle_bearing_deg"][:, 0]
-        pose = np.column_stack([pan_deg, flex, np.full(len(seeds), HOME[4]), np.maximum(0, 130 * closed - 65)])
-        return np.where(chance[:, None] < _ASTRAY_SHARE, pose, HOME)
+    def _astray(self, seeds: np.ndarray, draw: Draw, home_rad: np.ndarray) -> np.ndarray:
+        """For some seeds, a pose that a miss leaves the arm in: off to one side, or lifting with nothing in its jaws."""
+        chance, pan, height, closed = uniform(seeds, "astray", 4).T[:, :, None]
+        facing, scatter_rad = -draw["bottle_bearing_deg"], np.radians(draw["arm_start_deg"])
+
+        def pose_rad(pan_deg: np.ndarray, low: tuple, high: tuple, roll: float, gripper: np.ndarray) -> np.ndarray:
+            flex = np.array(low) + height * np.subtract(high, low)
+            return SO101.to_rad(np.hstack([pan_deg, flex, np.full_like(pan, roll), gripper]))
+
+        aside = pose_rad(facing + 30 * (pan - 0.5), _LOW_MISS, _HIGH_MISS, HOME[4], np.maximum(0, 130 * closed - 65))
+        # Its readings are those of a real lift, so that only the cameras can tell the two apart.
+        empty = pose_rad(1.13 * facing + 14 * (pan - 0.5), _MID_LIFT, _CARRY, _LEVEL_ROLL, 45 * closed)
+        empty += scatter_rad * [0, 0.5, 0.5, 0.5, 0, 0] - np.radians(draw["calibration_offset_deg"])
+        kinds = [chance < _ASTRAY_SHARE, chance > 1 - _EMPTY_LIFT_SHARE]
+        return np.select(kinds, [aside + scatter_rad, empty], home_rad)
 
     def bad_start(self) -> np.ndarray:
         return self._depth_now < -1e-6
