@@ -74,7 +74,7 @@ class BottleLift(Task):
         self._judge.reset(worlds)
 
     def _astray(self, seeds: np.ndarray, draw: Draw, home_rad: np.ndarray) -> np.ndarray:
-        """For some seeds, a pose that a miss leaves the arm in: off to one side, or lifting with nothing in its jaws."""
+        """For some seeds, a pose that a miss leaves the arm in: off to one side, or lifting with empty jaws."""
         chance, pan, height, closed = uniform(seeds, "astray", 4).T[:, :, None]
         facing, scatter_rad = -draw["bottle_bearing_deg"], np.radians(draw["arm_start_deg"])
 
