@@ -141,6 +141,7 @@ class Task(ABC):
 
     def reset(self, seeds: np.ndarray, worlds: np.ndarray | None = None) -> None:
         """Start an episode per seed, in `worlds` (ascending), or else in the first worlds with the others idle."""
+        script = self._script if self.options.residual else None  # Made first, so that what it binds is filled in.
         if worlds is None:
             worlds = np.arange(len(seeds))
             self.outcome[:] = Outcome.TIMEOUT
@@ -159,8 +160,8 @@ class Task(ABC):
         self.batch.forward(worlds)
         self._bad_start[worlds] = self.bad_start()[worlds]
         self.outcome[worlds] = Outcome.RUNNING
-        if self.options.residual:
-            self._script.reset(worlds)
+        if script:
+            script.reset(worlds)
 
     def step(self, action: Any) -> None:
         """One control step of the running worlds. `action` is (worlds, joints), in the robot's units."""
