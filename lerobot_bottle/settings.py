@@ -1,4 +1,4 @@
-"""The YAML files that users write."""
+"""The flags and YAML files that users write."""
 
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,15 @@ from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.files import shipped
 
 MAX_YAML_BYTES = 1_000_000
+
+
+def split_flags(args: list[str]) -> dict[str, str]:
+    """`--a=1` and `--a 1` alike, as {"--a": "1"}. A flag with no value is true."""
+    flags, rest = {}, list(args)
+    while rest:
+        name, equals, value = rest.pop(0).partition("=")
+        flags[name] = value if equals else rest.pop(0) if rest and not rest[0].startswith("--") else "true"
+    return flags
 
 
 def examples(folder: str = "") -> dict[str, Path]:

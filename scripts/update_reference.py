@@ -7,7 +7,9 @@ import shutil
 import sys
 from pathlib import Path
 
+from lerobot_bottle.contract.stored import CONFIG
 from lerobot_bottle.evaluation import report
+from lerobot_bottle.files import read_json, write_json
 from lerobot_bottle.policies.checkpoint import reference_policies
 from lerobot_bottle.release.bundle import copy_bundle
 from lerobot_bottle.release.card import render_card
@@ -21,6 +23,7 @@ def adopt(bundle: Path) -> None:
     shutil.rmtree(target, ignore_errors=True)
     target.mkdir(parents=True)
     copy_bundle(bundle, target)
+    write_json(target / CONFIG, read_json(target / CONFIG) | {"license": "apache-2.0"})
 
 
 def card(name: str) -> str:

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from lerobot.configs.types import FeatureType, PolicyFeature
 
 from lerobot_bottle.errors import UserError
+from lerobot_bottle.files import write_json
+from lerobot_bottle.policies.ppo import records
 from lerobot_bottle.policies.ppo.advantage import advantages
 from lerobot_bottle.policies.ppo.configuration_ppo import PpoConfig
 from lerobot_bottle.policies.ppo.curriculum import read_curriculum
@@ -160,6 +162,18 @@ def test_a_warm_start_imitates_the_expert_and_then_hands_over():
     assert (log[0]["stage"], log[-1]["stage"]) == (0, 1)
     assert sum(row["successes"] for row in log if row["stage"] == 0) >= 8
     assert log[-1]["reward/reach"] > 1.5 * train(*make_trainer(initial_std=0.05), 1)[0]["reward/reach"]
+
+
+def test_the_best_checkpoint_is_kept_and_not_the_last(tmp_path, monkeypatch):
+    (trainer, optimizer), results = make_trainer(), iter([0.2, 0.9, 0.6])
+    monkeypatch.setattr(records, "validate", lambda *_: next(results))
+    for name in "123":
+        train(trainer, optimizer, 4)
+        checkpoint = tmp_path / "checkpoints" / name
+        write_json(checkpoint / "pretrained_model/contract.json", {})
+        (checkpoint / "training_state").mkdir()
+        records.record_checkpoint(trainer, options(), checkpoint, main=True)
+    assert (tmp_path / "checkpoints/best").resolve().name == "2"
 
 
 @pytest.mark.parametrize("start", [{}, {"demonstrations": 99}, {"env": options(residual=True, disturbances=True)}])

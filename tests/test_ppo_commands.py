@@ -98,13 +98,18 @@ def test_two_processes_play_other_episodes_and_end_with_the_same_weights(tmp_pat
         ("--save_checkpoint=false", "--save_checkpoint makes no sense"),
         ("--batch_size=100000", "--batch_size"),
         ("--policy.gamma=1.5", "--policy.gamma"),
+        ("--policy.chunk_size=3", "Unknown flag '--policy.chunk_size'. Valid: .*--policy.gamma"),
+        ("--env.colour=red", "Unknown flag '--env.colour'. Valid: .*--env.servo"),
+        ("--epochs=3", "Unknown flag '--epochs'. Valid: .*--steps"),
         ("--env.curriculum=nowhere", "Unknown curriculum"),
     ],
 )
-def test_settings_that_make_no_sense_are_refused_by_name(flag, message, monkeypatch):
+def test_settings_that_make_no_sense_are_refused_by_name(flag, message, monkeypatch, tmp_path):
     from lerobot.scripts import lerobot_train
 
-    monkeypatch.setattr(sys, "argv", [str(BIN / "lerobot-train"), PPO, ENV, flag])
+    monkeypatch.setattr(
+        sys, "argv", [str(BIN / "lerobot-train"), PPO, ENV, "--steps=1", f"--output_dir={tmp_path}/run", flag]
+    )
     with pytest.raises(SystemExit, match=message):
         lerobot_train.main()
 

@@ -7,6 +7,7 @@ import draccus
 from draccus.utils import DraccusException
 
 from lerobot_bottle.errors import UserError, require_choice, user_cause
+from lerobot_bottle.settings import split_flags
 from lerobot_bottle.tasks import TaskOptions
 
 
@@ -21,19 +22,10 @@ def _flag_names(config: type, prefix: str = "--") -> list[str]:
     return names
 
 
-def split(args: list[str]) -> dict[str, str]:
-    """`--a=1` and `--a 1` alike, as {"--a": "1"}. A flag with no value is true."""
-    flags, rest = {}, list(args)
-    while rest:
-        name, equals, value = rest.pop(0).partition("=")
-        flags[name] = value if equals else rest.pop(0) if rest and not rest[0].startswith("--") else "true"
-    return flags
-
-
 def parse[Config](config: type[Config], args: list[str], prog: str) -> Config:
     if {"-h", "--help"} & set(args):
         return draccus.parse(config, args=["--help"], prog=prog)
-    flags, valid = split(args), [*_flag_names(config), "--config_path"]
+    flags, valid = split_flags(args), [*_flag_names(config), "--config_path"]
     passed_on = {n: v for n, v in flags.items() if n.startswith(getattr(config, "passes_on", ())) and n not in valid}
     for name in flags.keys() - passed_on.keys():
         require_choice("flag", name, valid)

@@ -88,7 +88,7 @@ def _check_sources(flags: Flags, ppo: bool, named: bool) -> None:
             "ppo learns from its own rollouts. Give no --dataset.repo_id or --dataset.root, and one of "
             f"--env.type={', '.join(TaskOptions.get_known_choices())}. For a warm start, add --env.demonstrations=N."
         )
-    if ppo and flags.get("optimizer") and not flags.get("resume"):
+    if ppo and any(arg.startswith("--optimizer.") for arg in sys.argv):  # A saved config always has one.
         raise UserError("--optimizer makes no sense for ppo, which adapts its own rate. Use --policy.optimizer_lr.")
     if not ppo and _get(flags, "env", "curriculum"):
         raise UserError("--env.curriculum is for --policy.type=ppo. Leave it out.")

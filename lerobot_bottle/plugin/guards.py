@@ -1,4 +1,4 @@
-"""Holds a policy's contract against what LeRobot's commands are about to run it on."""
+"""Checks on LeRobot's commands: their flags, and a policy's contract against what it is about to run on."""
 
 import sys
 from pathlib import Path
@@ -6,12 +6,31 @@ from typing import Any
 
 import draccus
 from lerobot.configs import parser
+from lerobot.configs.policies import PreTrainedConfig
+from lerobot.envs.configs import EnvConfig
 
 from lerobot_bottle import contract
 from lerobot_bottle.contract import Contract, Description, fit, stored
+from lerobot_bottle.errors import require_choice
 from lerobot_bottle.plugin.env_config import TaskEnvConfig
 from lerobot_bottle.policies.checkpoint import find_local, is_ours, locate
 from lerobot_bottle.runtime import STATE
+from lerobot_bottle.settings import split_flags
+from lerobot_bottle.tasks import TaskOptions
+
+
+def check_flag_names(config: type, args: list[str]) -> None:
+    """In a command with one of our envs: the flags at the top, the env's and the policy's."""
+    flags = split_flags(args)
+    if flags.get("--env.type") not in TaskOptions.get_known_choices() or flags.keys() & {"-h", "--help"}:
+        return
+    sections = {"--": config, "--env.": EnvConfig.get_choice_class(flags["--env.type"])}
+    if policy := PreTrainedConfig.get_known_choices().get(flags.get("--policy.type")):
+        sections["--policy."] = policy
+    for prefix, section in sections.items():
+        valid = [prefix + name for name in ("config_path" if prefix == "--" else "type", *section.__dataclass_fields__)]
+        for name in (name for name in flags if name.startswith(prefix)):
+            require_choice("flag", prefix + name.removeprefix(prefix).partition(".")[0], valid)
 
 
 def pretrained() -> Path | None:

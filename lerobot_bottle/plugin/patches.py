@@ -30,6 +30,8 @@ def hook_configs() -> None:
     # `lerobot-rollout` has imported its config before it looks for plugins, and other commands need not pay for that.
     if rollout := sys.modules.get("lerobot.rollout.configs"):
         draccus.decode.register(rollout.RolloutConfig, _decode_rollout, include_subclasses=True)
+    # Before any decoding, a wrong flag would get a thousand lines of usage.
+    draccus.parse = partial(_parse, draccus.parse)
 
 
 @contextmanager
@@ -40,6 +42,13 @@ def _short_errors() -> Iterator[None]:
         if cause := user_cause(error):
             sys.exit(f"error: {cause}")
         raise
+
+
+def _parse(stock: Any, config_class: type, config_path: Any = None, args: Any = None, *rest: Any, **more: Any) -> Any:
+    if config_class in (TrainPipelineConfig, EvalPipelineConfig):
+        with _short_errors():
+            guards.check_flag_names(config_class, args or [])
+    return stock(config_class, config_path, args, *rest, **more)
 
 
 def _decode_train(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()) -> Any:

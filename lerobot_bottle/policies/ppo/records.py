@@ -4,38 +4,32 @@ import logging
 from pathlib import Path
 
 import pandas as pd
-import torch
-from lerobot.utils.constants import OBS_ENV_STATE, OBS_STATE, PRETRAINED_MODEL_DIR, TRAINING_STATE_DIR
+from lerobot.utils.constants import PRETRAINED_MODEL_DIR, TRAINING_STATE_DIR
 
 from lerobot_bottle import contract
+from lerobot_bottle.evaluation import report
 from lerobot_bottle.evaluation.plots import figure
 from lerobot_bottle.files import atomic, read_json, write_json
 from lerobot_bottle.policies.checkpoint import BEST
-from lerobot_bottle.policies.ppo.modeling_ppo import PpoPolicy
+from lerobot_bottle.policies.player import trained
 from lerobot_bottle.policies.ppo.trainer import Position, Trainer
 from lerobot_bottle.tasks.options import VALIDATION_SEEDS, TaskOptions
-from lerobot_bottle.tasks.task import Outcome
 
 LOG, PLOT = "learning.csv", "learning.png"
 
 _PANELS = ("return", "sampled_success", "value_loss", "entropy", "kl", "explained_variance")
 
 
-def validate(policy: PpoPolicy, env: TaskOptions) -> float:
-    """The success rate of its deterministic actions on the first validation seeds."""
-    task = env.make(policy.config.validation_episodes)
-    task.reset(torch.tensor(VALIDATION_SEEDS[: task.worlds]).numpy())
-    while task.running.any():
-        seen = {OBS_STATE: task.agent_pos(), OBS_ENV_STATE: task.environment_state()}
-        task.step(policy.select_action({key: torch.from_numpy(value) for key, value in seen.items()}).numpy())
-    return float((task.outcome == Outcome.SUCCESS).mean())
+def validate(folder: Path, env: TaskOptions, episodes: int) -> float:
+    """The success rate of a saved policy's deterministic actions, on the first validation seeds."""
+    return report.score(trained(folder, env), VALIDATION_SEEDS[:episodes], "Validating")["successes"] / episodes
 
 
 def record_checkpoint(trainer: Trainer, env: TaskOptions, checkpoint: Path, main: bool) -> None:
     """Every process calls this, after LeRobot has saved the policy. `env` is the one that it is judged in."""
     position = trainer.position
     if main:
-        success = validate(trainer.policy, env)
+        success = validate(checkpoint / PRETRAINED_MODEL_DIR, env, trainer.config.validation_episodes)
         position.validation.append({"step": position.step, "deterministic_success": success})
         logging.info(f"step {position.step}: deterministic_success={success:.3f} on validation seeds")
     trainer.save(checkpoint / TRAINING_STATE_DIR)
