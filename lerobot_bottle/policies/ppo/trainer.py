@@ -28,6 +28,7 @@ _SEEDS_PER_RUN = 2**30
 _RECENT_EPISODES = 256
 _TALLIES = ("step", "frames", "episodes", "successes", "summed_return", "learning_rate")  # Left out of LeRobot's log.
 _LR_FACTOR, _LR_LIMITS, _KL_BAND = 1.2, (1e-6, 5e-3), 1.5
+_GENTLE_START = 0.02  # At a new network's rate, one update would undo what a trained one knows.
 _KL_SCHEDULE = (0.4, 1), (1, 0.05)  # Ever smaller updates at the end, for precision.
 _OUTPUT_BOUND = 1.1  # A mean far past the clip would make every sample the same action.
 
@@ -75,6 +76,8 @@ class Trainer:
         self.position = Position()
         self.worlds = self._make_worlds(self.first_seed + self._rank)
         self._samples: dict[str, Tensor] = {}
+        if policy.state_scaler.count and not self.stage.imitate:
+            self._scale_learning_rate(_GENTLE_START)
 
     @property
     def stage(self) -> Stage:
@@ -187,10 +190,13 @@ class Trainer:
         own = (new - old + ((2 * old).exp() + moved) / (2 * (2 * new).exp()) - 0.5).sum()
         kl = self.position.log[-1]["kl"] = total(own).item() / self._ranks
         target = self.config.target_kl * np.interp(self.position.step / self._steps, *_KL_SCHEDULE)
-        if target and not self.stage.imitate:
+        if not self.stage.imitate:
             factor = 1 / _LR_FACTOR if kl > target * _KL_BAND else _LR_FACTOR if kl < target / _KL_BAND else 1
-            for group in self._optimizer.param_groups:
-                group["lr"] = float(np.clip(group["lr"] * factor, *_LR_LIMITS))
+            self._scale_learning_rate(factor)
+
+    def _scale_learning_rate(self, factor: float) -> None:
+        for group in self._optimizer.param_groups if self.config.target_kl else ():
+            group["lr"] = float(np.clip(group["lr"] * factor, *_LR_LIMITS))
 
     def _advance_stage(self) -> None:
         position, stage = self.position, self.stage
@@ -201,6 +207,8 @@ class Trainer:
             or (stage.imitate and self._recent(position.log, stage.episodes)["episodes"] >= stage.episodes)
         ):
             position.stage, position.stage_began = position.stage + 1, position.step
+            if stage.imitate:
+                self._scale_learning_rate(_GENTLE_START)
             if stage.imitate or stage.env != self.stage.env:
                 self.worlds = self._make_worlds(self.worlds.next_seed)
 
