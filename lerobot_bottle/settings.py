@@ -36,9 +36,12 @@ def read_yaml(path: Path) -> Any:
     require_between(f"The size of {path} in bytes", path.stat().st_size, 0, MAX_YAML_BYTES)
     try:
         # Every scalar stays a string, so `1e-2` and `"0.01"` are read as the numbers that they look like.
-        return yaml.load(path.read_bytes(), _UniqueKeyLoader) or {}
+        content = yaml.load(path.read_bytes(), _UniqueKeyLoader)
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {error}") from None
+    if not content:
+        raise UserError(f"{path} holds no settings. Save it again; `lerobot-bottle list` shows examples.")
+    return content
 
 
 class _UniqueKeyLoader(yaml.BaseLoader):

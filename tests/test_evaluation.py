@@ -159,7 +159,8 @@ def test_a_suite_gives_what_evaluate_gives_in_each_condition(tmp_path):
         ("families: [lihgt]", "'lihgt'. Valid: bottle_position"),
         ("conditions: {a: {scale: {light: much}}}", "must be a number"),
         ("conditions: {a: other.yaml}", "Valid: none, default, wide"),
-        ("", "number of conditions"),
+        ("", "holds no settings"),
+        ("scale: 2", "number of conditions"),
     ],
 )
 def test_a_wrong_suite_is_refused_before_anything_is_played(text, message, tmp_path, refusal):

@@ -25,7 +25,7 @@ def parse(monkeypatch):
     """LeRobot's parsing of `lerobot-train` flags, noting what would be generated or patched."""
     done = []
     monkeypatch.setattr(sys, "argv", ["lerobot-train"])
-    monkeypatch.setattr(defaults, "generate", lambda config: done.append("generated"))
+    monkeypatch.setattr(defaults, "generate", lambda config, ppo: done.append("generated"))
     monkeypatch.setattr(patches, "_patch_act", lambda **how: done.append(how))
     monkeypatch.setattr(patches, "_patch_training", lambda: None)
     return lambda *args: (draccus.parse(TrainPipelineConfig, args=list(args)), done)
