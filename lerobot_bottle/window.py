@@ -16,6 +16,7 @@ from lerobot_bottle.tasks.task import Task
 def show(task: Task, episodes: list[Episode]) -> None:
     """Replay the episodes in real time, over and over, until the window is closed."""
     model = task.drawn_scene().compile()
+    model.vis.headlight.active, model.vis.headlight.diffuse = 1, 0.6  # The viewer does not shade by point lights.
     data = mujoco.MjData(model)
     try:
         viewer = mujoco.viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False)

@@ -67,6 +67,7 @@ INFO = TaskInfo(
     caveats=(
         "The bottle is rigid and opaque, its contents do not move, and it is the only object on the table.",
         "The cameras are pinholes with no blur, distortion or latency.",
+        "Of the wrist camera only the mount collides, so a deep grip can put the bottle's cap inside the lens.",
     ),
     max_lead=(6, 10, 10, 10, 5, 20),
     rewards={
