@@ -71,7 +71,7 @@ class List(Command):
             result = read_json(folder / "report.json")
             print(f"  {name:<24} {result['successes']} of {result['episodes']} on {result['env']['type']}")
         titles = {"": "Randomisation (--env.randomization)\n  none, default, wide", "suites": "Suites (--suite)"}
-        titles["curricula"] = "Curricula (--env.curriculum)"
+        titles |= {"curricula": "Curricula (--env.curriculum)", "cells": "Desks (--env.cell)"}
         for kind, title in titles.items():
             print(title)
             for name, path in examples(kind).items():

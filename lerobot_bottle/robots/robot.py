@@ -50,7 +50,8 @@ class Robot:
     @property
     def limits(self) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest value of each joint, in users' units."""
-        return self.from_rad(np.array(self.low_rad)), self.from_rad(np.array(self.high_rad))
+        low, high = np.sort(self.from_rad(np.array([self.low_rad, self.high_rad])), axis=0)
+        return low, high
 
     def to_rad(self, values: np.ndarray) -> np.ndarray:
         return values * np.array(self.rad_per_unit) + self.zero_rad

@@ -68,6 +68,8 @@ def shape_bottle(
         fields["geom_size"][:, geom, 0], fields["geom_size"][:, geom, 1] = part_radius, half
         fields["geom_pos"][:, geom, 2] = bottom + half - CENTRE_OF_MASS * height
         fields["geom_rbound"][:, geom] = part_radius + half
+        # The broad phase goes by this box, and would miss contacts outside the compiled one.
+        fields["geom_aabb"][:, geom, 3:] = np.stack([part_radius, part_radius, part_radius + half], axis=1)
         fields["geom_friction"][:, geom, 0] = friction
         fields["geom_friction"][:, geom, 1] = 0.003 * friction  # Twist, over a patch of 3 mm.
     body = model.body("bottle").id

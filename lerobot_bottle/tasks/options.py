@@ -126,8 +126,8 @@ class TaskOptions(draccus.ChoiceRegistry):
         return self.camera_names if self.obs_type == PIXELS else ()
 
     @property
-    def cell(self) -> dict[str, Any]:
-        """The hardware that a policy is trained for."""
+    def hardware(self) -> dict[str, Any]:
+        """The cell that a policy is trained for."""
         cameras = {name: asdict(camera) for name, camera in self.info.cameras.items()}
         return {"robot": self.info.robot.name, "cameras": cameras}
 
@@ -150,7 +150,7 @@ class TaskOptions(draccus.ChoiceRegistry):
         low, high = (limit.round(4).tolist() for limit in self.action_limits)
         kind = "residual" if self.residual else "absolute"
         description = {
-            "fingerprint": {"task": info.name, "version": info.version, "cell": self.cell},
+            "fingerprint": {"task": info.name, "version": info.version, "cell": self.hardware},
             "rates_hz": {"control": info.fps, "servo": info.fps * info.substeps, "physics": info.fps * info.substeps},
             "observations": observations,
             "action": {**joints, "kind": kind, "frame": "joint", "low": low, "high": high},

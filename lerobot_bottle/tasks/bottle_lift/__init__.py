@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from lerobot_bottle.errors import require_choice
+from lerobot_bottle.errors import UserError, require_choice
 from lerobot_bottle.robots.so101 import SO101
 from lerobot_bottle.sim.randomization import Range
 from lerobot_bottle.sim.ranges import appearance_ranges, servo_ranges
+from lerobot_bottle.tasks.cell import fitted_to, read_cell
 from lerobot_bottle.tasks.options import Camera, TaskInfo, TaskOptions
 from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS
 
@@ -85,11 +86,23 @@ class BottleLiftOptions(TaskOptions):
 
     # 7v4 (the standard kit) or 12v
     servo: str = "7v4"
+    # A desk's YAML file, as `lerobot-bottle check` writes it.
+    cell: str = ""
 
     def __post_init__(self) -> None:
+        self.desk = read_cell(INFO, self.cell)
+        vars(self)["info"] = fitted_to(self.desk, INFO)
         super().__post_init__()
         require_choice("servo", self.servo, SO101.servos)
+        measured = self.desk.get("servo", {}).get("type", self.servo)
+        if self.servo not in (measured, BottleLiftOptions.servo):
+            raise UserError(f"The cell has {measured} servos, not {self.servo}. Change the file, or drop --env.servo.")
+        self.servo = measured
 
     @property
-    def cell(self) -> dict[str, Any]:
-        return {**super().cell, "servo": self.servo}
+    def hardware(self) -> dict[str, Any]:
+        return {**super().hardware, "servo": self.servo, **({"file": self.desk} if self.desk else {})}
+
+    def record(self) -> dict[str, Any]:
+        options = {name: value for name, value in super().record().items() if name != "cell"}
+        return options | ({"cell": self.desk} if self.desk else {})

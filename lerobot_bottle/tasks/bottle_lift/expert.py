@@ -24,6 +24,10 @@ _STYLE = {
     "opening_rad": (0.95, 1.1),
     "lift_m": (0.235, 0.245),
 }
+# A taller bottle is gripped higher, so that the camera's mount clears its shoulder, and a wider one with wider jaws.
+_USUAL_HEIGHT_M, _USUAL_RADIUS_M = 0.1625, 0.027
+_PER_M_TALLER = {"grasp_height_m": 1.3, "lift_m": 1.3}
+_PER_M_WIDER = {"opening_rad": 40.0}
 _PAN_AXIS = np.array([0.0388, 0.0])
 _JAW_FACE_M = -0.0037  # The fixed jaw's gripping face, beside the tool point.
 _CLEARANCE_M = (0.018, 0.009, 0.002)  # From that face to the bottle: on the way in, on arrival and when closing.
@@ -62,8 +66,11 @@ class BottleLiftExpert:
 
     def reset(self, worlds: np.ndarray | slice = slice(None)) -> None:
         task = self._task
+        taller = np.maximum(task.bottle.height[worlds] - _USUAL_HEIGHT_M, 0)
+        wider = np.maximum(task.bottle.radius[worlds] - _USUAL_RADIUS_M, 0)
         for name, (low, high) in _STYLE.items():
-            self._style[name][worlds] = low + (high - low) * uniform(task.seeds[worlds], f"expert_{name}")[:, 0]
+            usual = low + (high - low) * uniform(task.seeds[worlds], f"expert_{name}")[:, 0]
+            self._style[name][worlds] = usual + taller * _PER_M_TALLER.get(name, 0) + wider * _PER_M_WIDER.get(name, 0)
         self.phase[worlds], self._goal_rad[worlds] = APPROACH, task.arm.joint_rad[worlds]
         self._held_steps[worlds] = self._loose_steps[worlds] = self._lead_rad[worlds] = 0
 
@@ -95,7 +102,7 @@ class BottleLiftExpert:
         lead[:, -1] = np.where(self.phase == APPROACH, opening, -0.25)
         self._lead_rad += _SMOOTHING * (lead - self._lead_rad)
         target = task.arm.as_read(joint_rad + self._lead_rad + self._gravity_nm / np.maximum(task.arm.kp, 1e-6))
-        return np.clip(target, *SO101.limits).astype(np.float32)
+        return np.clip(target, *task.arm.robot.limits).astype(np.float32)
 
     def _goal(self, slot: np.ndarray) -> tuple[np.ndarray, ...]:
         """The reach, bearing and height that the slot should go to, and the gripper's pitch."""
