@@ -37,7 +37,8 @@ class Job:
     test_episodes: int
 
     def __post_init__(self) -> None:
-        require_choice("--policy.type", self.train_flags["--policy.type"], POLICY_TYPES)
+        if "--policy.path" not in self.train_flags:
+            require_choice("--policy.type", self.train_flags["--policy.type"], POLICY_TYPES)
         require_between("--seed", self.train_flags["--seed"], 0, 2**32 - 1)
         require_between("--episodes", self.train_flags.get("--env.demonstrations", 1), 1, MAX_EPISODES)
         require_between("--steps", self.train_flags.get("--steps", 1), 1, 10**9)

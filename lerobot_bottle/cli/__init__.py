@@ -2,7 +2,7 @@
 
 import sys
 
-from lerobot_bottle.cli import judging, making, sharing
+from lerobot_bottle.cli import judging, making, real, sharing
 from lerobot_bottle.cli.common import Command
 from lerobot_bottle.cli.flags import parse
 from lerobot_bottle.errors import require_choice, user_cause
@@ -10,6 +10,7 @@ from lerobot_bottle.errors import require_choice, user_cause
 COMMANDS: dict[str, type[Command]] = {
     "run": making.Run,
     "collect": making.Collect,
+    "import": real.Import,
     "audit": making.Audit,
     "evaluate": judging.Evaluate,
     "select": judging.Select,
@@ -18,6 +19,8 @@ COMMANDS: dict[str, type[Command]] = {
     "view": judging.View,
     "export": sharing.Export,
     "publish": sharing.Publish,
+    "check": real.Check,
+    "emulate": real.Emulate,
     "list": sharing.List,
 }
 

@@ -26,6 +26,8 @@ def parse[Config](config: type[Config], args: list[str], prog: str) -> Config:
     if {"-h", "--help"} & set(args):
         return draccus.parse(config, args=["--help"], prog=prog)
     flags, valid = split_flags(args), [*_flag_names(config), "--config_path"]
+    if default_env := getattr(config, "default_env", None):
+        flags.setdefault("--env.type", default_env)
     passed_on = {n: v for n, v in flags.items() if n.startswith(getattr(config, "passes_on", ())) and n not in valid}
     for name in flags.keys() - passed_on.keys():
         require_choice("flag", name, valid)

@@ -12,7 +12,7 @@ from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_EPISODES
 
 @dataclass
 class PolicyType:
-    # act_lite, act or ppo. Any other --policy.* flag goes to lerobot-train.
+    # act_lite, act or ppo. Any other --policy.* flag goes to lerobot-train, such as --policy.path to fine-tune.
     type: str = "act_lite"
 
 
@@ -25,12 +25,16 @@ class Run(Command):
     env: TaskOptions
     policy: PolicyType = field(default_factory=PolicyType)
     seed: int = 0
-    # By default outputs/ENV_POLICY_SEED, with _distilled after a teacher's. The bundle is left in its folder `policy`.
+    # By default outputs/ENV_POLICY_SEED, with _distilled, _cell or _mixed added. Its folder `policy` is the bundle.
     output_dir: Path | None = None
     # Demonstrations; the recipe's number by default.
     episodes: int | None = None
     # A trained policy that plays them in place of the scripted expert.
     teacher: str | None = None
+    # A dataset that `import` wrote, to be mixed with them.
+    recordings: str | None = None
+    # The part of the training samples that comes from those.
+    recorded_share: float | None = None
     # For ppo: a curriculum's name or YAML file.
     curriculum: str | None = None
     # Training steps; the recipe's number by default.
@@ -47,17 +51,21 @@ class Run(Command):
             **{f"--env.{k}": v for k, v in self.env.to_dict().items() if v != defaults[k] or k in self.env_flags},
             **{name: value for name, value in self.flags.items() if name.startswith("--policy.")},
             "--env.type": self.env.info.name,
-            "--policy.type": self.policy.type,
+            "--policy.type": None if "--policy.path" in self.flags else self.policy.type,
             "--seed": self.seed,
             "--env.demonstrations": self.episodes,
             "--env.teacher": self.teacher,
+            "--env.recordings": self.recordings,
+            "--env.recorded_share": self.recorded_share,
             "--env.curriculum": self.curriculum,
             "--steps": self.steps,
         }
         job = Job(
             self.env, {k: v for k, v in asked.items() if v is not None}, self.validation_episodes, self.test_episodes
         )
-        name = f"{self.env.info.name}_{self.policy.type}_{self.seed}{'_distilled' if self.teacher else ''}"
+        marks = {"_distilled": self.teacher, "_cell": self.env.record().get("cell"), "_mixed": self.recordings}
+        kind = "tuned" if "--policy.path" in self.flags else self.policy.type
+        name = f"{self.env.info.name}_{kind}_{self.seed}{''.join(mark for mark, given in marks.items() if given)}"
         run(job, self.output_dir or Path("outputs") / name)
 
 
@@ -72,15 +80,18 @@ class Collect(Command):
     teacher: str = "expert"
     # The first seed that is tried.
     seed: int = FIRST_TRAINING_SEED
+    # A dataset that `import` wrote, whose episodes are put first.
+    recordings: str | None = None
 
     def execute(self) -> None:
         self.dataset.require_name()
-        from lerobot_bottle.data.collect import collect
+        from lerobot_bottle.data.collect import Mix, collect
         from lerobot_bottle.policies.player import teacher
 
         root = self.dataset.folder()
         env = self.env if "disturbances" in self.env_flags else replace(self.env, disturbances=True)
-        counts = collect(env, root, self.episodes, self.seed, teacher=teacher(self.teacher, env))
+        mix = Mix(self.recordings, env) if self.recordings else None
+        counts = collect(env, root, self.episodes, self.seed, teacher=teacher(self.teacher, env), mix=mix)
         print(f"{root}: {counts['kept']} episodes kept of {counts['attempted']} attempted")
 
 

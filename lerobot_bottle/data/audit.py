@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
-from lerobot_bottle.data.describe import feature_names, provenance, read_info
+from lerobot_bottle.data.describe import feature_names, read_info, simulated
 from lerobot_bottle.data.replay import audit_in_simulation
+from lerobot_bottle.data.source import split_episodes
 from lerobot_bottle.data.stats import histogram
 from lerobot_bottle.evaluation.plots import figure
 from lerobot_bottle.files import sha256, visible_files, write_json
@@ -27,7 +28,7 @@ _RANKS = (50, 95, 100)
 
 
 @dataclass
-class Recording:
+class Tracks:
     index: int
     state: np.ndarray
     action: np.ndarray
@@ -35,7 +36,7 @@ class Recording:
 
 def audit(root: Path, out: Path, replays: int, previous: dict[str, Any] | None = None) -> dict[str, Any]:
     """`problems` lists what makes the dataset unfit to train on. The rest describes it."""
-    info, made = read_info(root), provenance(root)
+    info, made = read_info(root), simulated(root)
     files = [path for path in visible_files(root) if path.name not in (FILE, CHART)]
     hashes = {path.relative_to(root).as_posix(): sha256(path) for path in tqdm(files, desc="Hashing", unit="file")}
     before = previous["sha256"] if previous else hashes
@@ -44,7 +45,7 @@ def audit(root: Path, out: Path, replays: int, previous: dict[str, Any] | None =
     ]
     frames = _read(root / "data", ["episode_index", "frame_index", STATE, "action"], problems)
     rows = _read(root / "meta/episodes", None, problems).to_pylist()
-    recordings = _recordings(frames) if len(frames) else []
+    recordings = [Tracks(index, *pair) for index, pair in split_episodes(frames).items()] if len(frames) else []
     problems += _inconsistencies(info, rows, recordings) + _video_problems(root, info, rows)
     result: dict[str, Any] = {"format_version": FORMAT_VERSION, "problems": problems}
     result |= {"episodes": len(recordings), "frames": len(frames)}
@@ -85,19 +86,7 @@ def _read(folder: Path, columns: list[str] | None, problems: list[str]) -> pa.Ta
     return pa.concat_tables(tables, promote_options="permissive") if tables else pa.table({})
 
 
-def _recordings(frames: pa.Table) -> list[Recording]:
-    frames = frames.sort_by([("episode_index", "ascending"), ("frame_index", "ascending")])
-    indices, starts = np.unique(frames["episode_index"].to_numpy(), return_index=True)
-    states, actions = (
-        np.split(
-            frames[key].combine_chunks().flatten().to_numpy(zero_copy_only=False).reshape(len(frames), -1), starts[1:]
-        )
-        for key in (STATE, "action")
-    )
-    return [Recording(*parts) for parts in zip(indices.tolist(), states, actions, strict=True)]
-
-
-def _inconsistencies(info: dict[str, Any], rows: list[dict[str, Any]], recordings: list[Recording]) -> list[str]:
+def _inconsistencies(info: dict[str, Any], rows: list[dict[str, Any]], recordings: list[Tracks]) -> list[str]:
     found = {"total_episodes": len(recordings), "total_frames": sum(len(r.state) for r in recordings)}
     problems = [
         f"{key} is {info[key]} in meta/info.json, and {n} in data" for key, n in found.items() if info[key] != n
@@ -135,7 +124,7 @@ def _video_problems(root: Path, info: dict[str, Any], rows: list[dict[str, Any]]
     return problems
 
 
-def _motion(recordings: list[Recording], names: list[str], fps: float) -> dict[str, Any]:
+def _motion(recordings: list[Tracks], names: list[str], fps: float) -> dict[str, Any]:
     speeds = [np.abs(np.diff(r.state.astype(float), axis=0)) * fps for r in recordings]
     moving = [np.flatnonzero(np.append(speed.max(axis=1) >= _STILL_PER_S, True)) for speed in speeds]
     pauses = {

@@ -13,6 +13,7 @@ from lerobot.datasets.dataset_metadata import LeRobotDatasetMetadata
 from lerobot.datasets.dataset_reader import BaseDatasetReader
 from lerobot.utils.constants import ACTION
 
+from lerobot_bottle.data.describe import provenance
 from lerobot_bottle.data.images import FRAME_INDEX, FRAMES_PATH
 from lerobot_bottle.data.writer import DISTURBED
 
@@ -21,7 +22,8 @@ class CacheReader(BaseDatasetReader):
     """States and actions are whole, and images are memory-mapped.
 
     Only some frames have images, so the indices of an episode are spread evenly over those. An action chunk is
-    marked as padding from the next shove on, since nothing in the frame foretells it.
+    marked as padding from the next shove on, since nothing in the frame foretells it. In a mix, the recordings'
+    share of the indices is spread over them.
     """
 
     def __init__(
@@ -61,7 +63,13 @@ class CacheReader(BaseDatasetReader):
         self._sample_place = np.array([(file, row) for file, rows in enumerate(indices) for row in range(len(rows))])
         self._first_sample = np.searchsorted(self._sample_frame, np.append(self._start, len(table)))
         chosen = np.isin(self._episode, np.arange(len(self._start)) if episodes is None else episodes)
-        self._frames = np.flatnonzero(chosen)
+        self._frames = self._drawn = np.flatnonzero(chosen)
+        if mix := (provenance(self._root) or {}).get("recordings"):
+            recorded = self._episode[self._frames] < mix["episodes"]
+            if recorded.any() and not recorded.all():
+                count = round(mix["share"] * len(recorded))
+                kinds = ((self._frames[recorded], count), (self._frames[~recorded], len(recorded) - count))
+                self._drawn = np.concatenate([rows[np.arange(n) * len(rows) // max(n, 1)] for rows, n in kinds])
 
     def _load(self, key: str, place: dict[str, int]) -> np.ndarray:
         return np.asarray(np.load(self._root / FRAMES_PATH.format(key=key, **place), mmap_mode="r"))
@@ -87,7 +95,7 @@ class CacheReader(BaseDatasetReader):
         return self.get_items([idx])[0]
 
     def get_items(self, indices: list[int]) -> list[dict[str, Any]]:
-        asked = self._frames[indices]
+        asked = self._drawn[indices]
         episode = self._episode[asked]
         start, end = self._start[episode], self._end[episode]
         first, stop = self._first_sample[episode], self._first_sample[episode + 1]

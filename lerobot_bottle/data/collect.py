@@ -10,7 +10,9 @@ from tqdm import tqdm
 
 from lerobot_bottle.contract import PROVENANCE
 from lerobot_bottle.data import FORMAT_VERSION
-from lerobot_bottle.data.images import SampledFrames, Videos
+from lerobot_bottle.data.images import Images, SampledFrames, Videos
+from lerobot_bottle.data.importing import read_imported
+from lerobot_bottle.data.source import Recording
 from lerobot_bottle.data.writer import DatasetWriter
 from lerobot_bottle.errors import UserError, require_between
 from lerobot_bottle.evaluation.report import Player
@@ -24,6 +26,16 @@ _PLACEHOLDER_STEPS = 10
 _MAX_FAILURES_IN_A_ROW = 500
 
 
+class Mix:
+    """Imported recordings to go with scripted episodes. In a training cache they give `share` of the samples."""
+
+    def __init__(self, name: str, options: TaskOptions, share: float | None = None) -> None:
+        if share is not None:
+            require_between("--env.recorded_share", share, 0, 1)
+        self.recordings, digest = read_imported(name, options)
+        self.identity = {"episodes": len(self.recordings), "sha256": digest, "share": share}
+
+
 def collect(
     options: TaskOptions,
     root: Path,
@@ -31,29 +43,35 @@ def collect(
     first_seed: int = FIRST_TRAINING_SEED,
     frame_stride: int = 1,
     teacher: Player | None = None,
+    mix: Mix | None = None,
 ) -> dict[str, int]:
     """Fill `root` with `episodes` successes, from consecutive seeds, continuing from what is there.
 
     A `frame_stride` of 1 gives a standard dataset with videos. More gives a training cache with fewer images.
-    A `teacher` plays in place of the scripted expert. Returns the counts `attempted` and `kept`.
+    A `teacher` plays in place of the scripted expert, and a `mix` puts its recordings first. Returns the counts
+    `attempted` and `kept`.
     """
     require_between("The number of episodes", episodes, 1, MAX_EPISODES)
     require_between("The first seed of demonstrations", first_seed, FIRST_TRAINING_SEED, MAX_SEED // 2)
     if options.residual:
         raise UserError("Demonstrations hold absolute targets, whoever plays them. Leave out --env.residual.")
     job = _job(options, first_seed, frame_stride) | ({"teacher": teacher.identity} if teacher else {})
+    job |= {"recordings": mix.identity} if mix else {}
     task = replace(options, residual=bool(teacher and teacher.env.residual)).make(min(_WORLDS, episodes + 8))
     actor = teacher.actor(task) if teacher else expert(task)
-    images = Videos(task) if frame_stride == 1 else SampledFrames(task, frame_stride)
+    images = Videos(options.describe(), task) if frame_stride == 1 else SampledFrames(task, frame_stride)
     with resumable(root, PROVENANCE, job, "--dataset.root"):
-        writer = DatasetWriter(root, options, images, first_seed)
-        if writer.episodes > episodes:
+        recordings = mix.recordings if mix else []
+        writer = _writer(root, options, images, first_seed, recordings)
+        for recorded in batched(recordings[writer.episodes :], Videos.episodes_per_file):
+            writer.append(recorded, source="recorded")
+        if writer.scripted > episodes:
             raise UserError(
-                f"{root} already has {writer.episodes} episodes and is left as it is. "
+                f"{root} already has {writer.scripted} episodes and is left as it is. "
                 "Ask for at least as many, or choose another --dataset.root."
             )
-        with tqdm(desc="Collecting", total=episodes, initial=writer.episodes, unit="episode") as progress:
-            missing = islice(_successes(task, actor, writer.next_seed), episodes - writer.episodes)
+        with tqdm(desc="Collecting", total=episodes, initial=writer.scripted, unit="episode") as progress:
+            missing = islice(_successes(task, actor, writer.next_seed), episodes - writer.scripted)
             for shard in batched(missing, images.episodes_per_file):
                 writer.append(shard, source=teacher.identity["type"] if teacher else "expert")
                 progress.update(len(shard))
@@ -65,9 +83,14 @@ def write_placeholder(options: TaskOptions, root: Path) -> None:
     task = options.make(1)
     task.max_steps = _PLACEHOLDER_STEPS
     with resumable(root, PROVENANCE, _job(options, FIRST_TRAINING_SEED, 1), "--env.cache_dir"):
-        writer = DatasetWriter(root, options, SampledFrames(task, 1), FIRST_TRAINING_SEED)
+        writer = _writer(root, options, SampledFrames(task, 1), FIRST_TRAINING_SEED, [])
         if not writer.episodes:
             writer.append(list(rollout(task, HoldStill(task), [FIRST_TRAINING_SEED])), source="zero")
+
+
+def _writer(root: Path, options: TaskOptions, images: Images, first_seed: int, also: list[Recording]) -> DatasetWriter:
+    instructions = dict.fromkeys([options.info.instruction, *(recording.instruction for recording in also)])
+    return DatasetWriter(root, options.describe(), options.info.robot, list(instructions), images, first_seed)
 
 
 def _job(options: TaskOptions, first_seed: int, frame_stride: int) -> dict[str, Any]:

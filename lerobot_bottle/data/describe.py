@@ -22,9 +22,15 @@ def read_info(root: Path) -> dict[str, Any]:
 
 
 def provenance(root: Path) -> dict[str, Any] | None:
-    """How the dataset was made, if `collect` made it."""
+    """How the dataset was made, if `collect` or `import` made it."""
     path = Path(root) / PROVENANCE
     return read_versioned(path, FORMAT_VERSION) if path.is_file() else None
+
+
+def simulated(root: Path) -> dict[str, Any] | None:
+    """The provenance of a dataset with scripted episodes."""
+    made = provenance(root)
+    return made if made and "env" in made else None
 
 
 def feature_names(feature: dict[str, Any]) -> list[str] | None:
@@ -51,9 +57,9 @@ def summarize_dataset(meta: Any) -> dict[str, Any]:
     """From LeRobot's metadata object."""
     repo_id = None if Path(meta.repo_id).is_absolute() else meta.repo_id
     summary = {"repo_id": repo_id, "episodes": meta.total_episodes, "frames": meta.total_frames}
-    if made := provenance(meta.root):
+    if made := simulated(meta.root):
         attempted, first = read_json(Path(meta.root) / COUNTS)["attempted"], made["first_seed"]
         seeds = {"first": first, "last": first + attempted - 1}
         summary |= {"attempted": attempted, "seeds": seeds, "randomization": made["env"]["randomization"]}
-        summary |= {key: made[key] for key in made.keys() & {"teacher"}}
+        summary |= {key: made[key] for key in made.keys() & {"teacher", "recordings"}}
     return summary

@@ -1,7 +1,7 @@
 """The two ways to store a dataset's images: every frame as video, or a sample of them as arrays."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,9 @@ import numpy as np
 from lerobot.datasets.utils import DEFAULT_VIDEO_PATH
 from lerobot.datasets.video_utils import get_video_info
 
-from lerobot_bottle.contract import IMAGES
+from lerobot_bottle.contract import IMAGES, Description
 from lerobot_bottle.data import CACHE_FORMAT
+from lerobot_bottle.data.source import Recording
 from lerobot_bottle.data.stats import Stats, image_stats, sample_pixels
 from lerobot_bottle.files import atomic
 from lerobot_bottle.rollout import Episode
@@ -30,14 +31,16 @@ class Images(ABC):
     episodes_per_file: int
     storage_format: str | None = None
 
-    def __init__(self, task: Task) -> None:
-        self._task = task
-        self._keys = {name: IMAGES + name for name in task.options.observed_cameras}
-        self._size = (task.options.observation_height, task.options.observation_width)
+    def __init__(self, described: Description, task: Task | None = None) -> None:
+        """`task` draws scripted episodes. Recordings bring their own frames."""
+        self._task: Any = task
+        self._fps, terms = described["rates_hz"]["control"], described["observations"]
+        self._keys = {key.removeprefix(IMAGES): key for key in terms if key.startswith(IMAGES)}
+        self._size: tuple[int, int] = next((tuple(terms[key]["shape"][1:]) for key in self._keys.values()), (1, 1))
 
     @abstractmethod
     def write(
-        self, root: Path, place: dict[str, int], episodes: Sequence[Episode], starts: np.ndarray
+        self, root: Path, place: dict[str, int], episodes: Sequence[Episode | Recording], starts: np.ndarray
     ) -> list[tuple[dict[str, Any], Stats]]:
         """Render and store the images of episodes whose first frames have the dataset indices `starts`.
 
@@ -53,9 +56,9 @@ class Videos(Images):
     episodes_per_file = 8
 
     def write(
-        self, root: Path, place: dict[str, int], episodes: Sequence[Episode], starts: np.ndarray
+        self, root: Path, place: dict[str, int], episodes: Sequence[Episode | Recording], starts: np.ndarray
     ) -> list[tuple[dict[str, Any], Stats]]:
-        fps, extras = self._task.info.fps, []
+        fps, extras = self._fps, []
         seconds = (starts - starts[0]) / fps
         with ExitStack() as files:
             # A keyframe every second frame is LeRobot's choice too: training reads frames in random order.
@@ -67,7 +70,7 @@ class Videos(Images):
             }
             for index, episode in enumerate(episodes):
                 samples: dict[str, list[np.ndarray]] = {key: [] for key in self._keys.values()}
-                for part in replay(self._task.cameras, episode) if writers else ():
+                for part in self._pictures(episode) if writers else ():
                     for name, frames in part.items():
                         writers[name].write(frames)
                         samples[self._keys[name]].append(sample_pixels(frames[::4]))
@@ -75,6 +78,11 @@ class Videos(Images):
                 columns = {f"videos/{key}/{k}": v for key in samples for k, v in where.items()}
                 extras.append((columns, {key: image_stats(np.concatenate(parts)) for key, parts in samples.items()}))
         return extras
+
+    def _pictures(self, episode: Episode | Recording) -> Iterator[dict[str, np.ndarray]]:
+        if isinstance(episode, Episode):
+            return replay(self._task.cameras, episode)
+        return ({name: part} for name, key in self._keys.items() for part in episode.frames(key, *self._size))
 
     def features(self, root: Path) -> dict[str, dict[str, Any]]:
         features = super().features(root)
@@ -87,36 +95,34 @@ class Videos(Images):
 class SampledFrames(Images):
     """One frame in `stride`, fewer while the arm holds still, and none during a shove. `cache.py` reads them.
 
-    Each frame has an appearance of its own, so a network cannot recognise an episode by its colours.
+    Each scripted frame has an appearance of its own, so a network cannot recognise an episode by its colours.
+    Recordings are scarce, so all of their frames in motion are kept.
     """
 
     storage_format = CACHE_FORMAT
 
     def __init__(self, task: Task, stride: int) -> None:
-        super().__init__(task)
+        super().__init__(task.options.describe(), task)
         self._stride = stride
         self.episodes_per_file = int(np.clip(1_000_000 // np.prod(self._size), 1, 128))
 
-    def _steps(self, episode: Episode) -> np.ndarray:
+    def _steps(self, episode: Episode | Recording) -> np.ndarray:
         steps = np.arange(len(episode))
         ahead = episode.agent_pos[np.minimum(steps + _STILL_STEPS, steps[-1])]
         still = np.abs(ahead - episode.agent_pos).max(axis=1) < _STILL_RANGE
-        stride = self._stride * np.where(still, _STILL_THINNING, 1)
-        due = ((steps + episode.seed) % stride == 0) | (steps == 0)
+        stride = np.where(still, _STILL_THINNING * self._stride, 1 if episode.seed is None else self._stride)
+        due = ((steps + (episode.seed or 0)) % stride == 0) | (steps == 0)
         return steps[due & ~episode.shoved]
 
     def write(
-        self, root: Path, place: dict[str, int], episodes: Sequence[Episode], starts: np.ndarray
+        self, root: Path, place: dict[str, int], episodes: Sequence[Episode | Recording], starts: np.ndarray
     ) -> list[tuple[dict[str, Any], Stats]]:
         steps = [self._steps(episode) for episode in episodes]
         counts = list(map(len, steps))
         arrays = {FRAME_INDEX: np.repeat(starts[:-1], counts) + np.concatenate(steps)}
         if self._keys:
-            seeds = np.repeat([episode.seed for episode in episodes], counts)
-            qpos = np.concatenate([episode.qpos[rows] for episode, rows in zip(episodes, steps, strict=True)])
-            looks = FIRST_TRAINING_SEED + (2**50 * uniform(seeds, "look", step=np.concatenate(steps))[:, 0]).astype(int)
-            frames = self._task.cameras.render(seeds, np.concatenate(steps), qpos, looks)
-            arrays |= {key: frames[name] for name, key in self._keys.items()}
+            pairs: Any = list(zip(episodes, steps, strict=True))
+            arrays |= self._decoded(pairs) if isinstance(episodes[0], Recording) else self._drawn(pairs)
         for key, array in arrays.items():
             with atomic(root / FRAMES_PATH.format(key=key, **place)) as partial, partial.open("wb") as file:
                 np.save(file, np.ascontiguousarray(array))
@@ -124,3 +130,17 @@ class SampledFrames(Images):
             ({}, {key: image_stats(sample_pixels(arrays[key][end - count : end : 4])) for key in self._keys.values()})
             for count, end in zip(counts, np.cumsum(counts), strict=True)
         ]
+
+    def _drawn(self, pairs: list[tuple[Episode, np.ndarray]]) -> dict[str, np.ndarray]:
+        steps = np.concatenate([rows for _, rows in pairs])
+        seeds = np.concatenate([np.full(len(rows), episode.seed) for episode, rows in pairs])
+        qpos = np.concatenate([episode.qpos[rows] for episode, rows in pairs])
+        looks = FIRST_TRAINING_SEED + (2**50 * uniform(seeds, "look", step=steps)[:, 0]).astype(int)
+        frames = self._task.cameras.render(seeds, steps, qpos, looks)
+        return {key: frames[name] for name, key in self._keys.items()}
+
+    def _decoded(self, pairs: list[tuple[Recording, np.ndarray]]) -> dict[str, np.ndarray]:
+        return {
+            key: np.concatenate([part for episode, rows in pairs for part in episode.at(rows).frames(key, *self._size)])
+            for key in self._keys.values()
+        }

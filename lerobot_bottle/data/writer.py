@@ -26,12 +26,14 @@ from lerobot.datasets.utils import (
 )
 from lerobot.utils.constants import ACTION, DEFAULT_FEATURES, OBS_ENV_STATE, OBS_STATE
 
+from lerobot_bottle.contract import Description
 from lerobot_bottle.data import ACTION_OFFSET, COUNTS
 from lerobot_bottle.data.images import Images
+from lerobot_bottle.data.source import Recording
 from lerobot_bottle.data.stats import Stats, feature_stats
 from lerobot_bottle.files import atomic, write_json
+from lerobot_bottle.robots.robot import Robot
 from lerobot_bottle.rollout import Episode
-from lerobot_bottle.tasks.options import TaskOptions
 
 DISTURBED = "disturbed"
 
@@ -40,9 +42,20 @@ _TRACKS = {ACTION: "action", OBS_STATE: "agent_pos", OBS_ENV_STATE: "environment
 
 
 class DatasetWriter:
-    def __init__(self, root: Path, options: TaskOptions, images: Images, first_seed: int) -> None:
-        self._root, self._info, self._images, self._first_seed = root, options.info, images, first_seed
-        described = options.describe()
+    """`instructions` are all that its episodes have. A scripted episode has the first, and a seed from `first_seed`."""
+
+    def __init__(
+        self,
+        root: Path,
+        described: Description,
+        robot: Robot,
+        instructions: list[str],
+        images: Images,
+        first_seed: int = 0,
+    ) -> None:
+        self._root, self._robot, self._images, self._first_seed = root, robot, images, first_seed
+        self._fps = described["rates_hz"]["control"]
+        self._tasks = {instruction: index for index, instruction in enumerate(instructions)}
         # Privileged state is left out of camera datasets: stock policies would read it unasked.
         self._vectors = {
             key: {"dtype": "float32", "shape": (len(term["names"]),), "names": term["names"]}
@@ -50,6 +63,7 @@ class DatasetWriter:
             if key in _TRACKS
         }
         self.episodes, self.next_seed, self._frames, self._files = 0, first_seed, 0, 0
+        self.scripted = 0
         self._stats: list[Stats] = []
         while (path := self._path(DEFAULT_EPISODES_PATH)).is_file():
             self._count(pq.read_table(path).to_pylist())
@@ -58,7 +72,7 @@ class DatasetWriter:
 
     @property
     def counts(self) -> dict[str, int]:
-        return {"attempted": self.next_seed - self._first_seed, "kept": self.episodes}
+        return {"attempted": self.next_seed - self._first_seed, "kept": self.scripted}
 
     @property
     def _place(self) -> dict[str, int]:
@@ -67,7 +81,7 @@ class DatasetWriter:
     def _path(self, template: str) -> Path:
         return self._root / template.format(**self._place)
 
-    def append(self, episodes: Sequence[Episode], source: str) -> None:
+    def append(self, episodes: Sequence[Episode | Recording], source: str) -> None:
         starts = self._frames + np.cumsum([0, *map(len, episodes)])
         extras = self._images.write(self._root, self._place, episodes, starts)
         tables, rows = [], []
@@ -75,11 +89,14 @@ class DatasetWriter:
             vectors = {key: getattr(episode, _TRACKS[key]) for key in self._vectors}
             stats = {**stats, **{key: feature_stats(values) for key, values in vectors.items()}}
             stats[ACTION_OFFSET] = feature_stats(episode.action[_OFFSET_STEPS:] - episode.agent_pos[:-_OFFSET_STEPS])
-            tables.append(self._frame_table(vectors, episode.shoved, self.episodes + offset, starts[offset]))
+            instruction = episode.instruction if isinstance(episode, Recording) else next(iter(self._tasks))
+            tables.append(
+                self._frame_table(vectors, episode.shoved, self.episodes + offset, starts[offset], instruction)
+            )
             rows.append(
                 {
                     "episode_index": self.episodes + offset,
-                    "tasks": [self._info.instruction],
+                    "tasks": [instruction],
                     "length": len(episode),
                     "dataset_from_index": starts[offset],
                     "dataset_to_index": starts[offset + 1],
@@ -92,21 +109,25 @@ class DatasetWriter:
             )
         with atomic(self._path(DEFAULT_EPISODES_PATH)) as commit, atomic(self._path(DEFAULT_DATA_PATH)) as data:
             pq.write_table(pa.concat_tables(tables), data)
-            pq.write_table(pa.Table.from_pylist(rows), commit)
+            seeds = pa.array([row["seed"] for row in rows], pa.int64())  # Typed, since recordings have none.
+            listing = pa.Table.from_pylist(rows)
+            pq.write_table(listing.set_column(listing.column_names.index("seed"), "seed", seeds), commit)
         self._count(rows)
         self._write_totals()
 
-    def _frame_table(self, vectors: dict[str, np.ndarray], shoved: np.ndarray, index: int, start: int) -> pa.Table:
+    def _frame_table(
+        self, vectors: dict[str, np.ndarray], shoved: np.ndarray, index: int, start: int, instruction: str
+    ) -> pa.Table:
         steps = np.arange(len(shoved))
         return pa.table(
             {
                 **{key: pa.FixedSizeListArray.from_arrays(v.ravel(), v.shape[1]) for key, v in vectors.items()},
                 DISTURBED: shoved,
-                "timestamp": (steps / self._info.fps).astype(np.float32),
+                "timestamp": (steps / self._fps).astype(np.float32),
                 "frame_index": steps,
                 "episode_index": np.full_like(steps, index),
                 "index": start + steps,
-                "task_index": np.zeros_like(steps),
+                "task_index": np.full_like(steps, self._tasks[instruction]),
             }
         )
 
@@ -120,22 +141,25 @@ class DatasetWriter:
             self._stats.append(stats)
         self._stats = [dict(sorted(aggregate_stats(self._stats).items()))]
         self.episodes += len(rows)
-        self.next_seed, self._frames = rows[-1]["seed"] + 1, int(rows[-1]["dataset_to_index"])
+        if rows[-1]["seed"] is not None:
+            self.next_seed, self.scripted = rows[-1]["seed"] + 1, self.scripted + len(rows)
+        self._frames = int(rows[-1]["dataset_to_index"])
         self._files += 1
 
     def _write_totals(self) -> None:
         if not (self._root / DEFAULT_TASKS_PATH).is_file():
             with atomic(self._root / DEFAULT_TASKS_PATH) as partial:
-                pd.DataFrame({"task_index": [0]}, pd.Index([self._info.instruction], name="task")).to_parquet(partial)
+                tasks = pd.DataFrame({"task_index": [*self._tasks.values()]}, pd.Index([*self._tasks], name="task"))
+                tasks.to_parquet(partial)
         disturbed = {DISTURBED: {"dtype": "bool", "shape": (1,), "names": None}}
         info = DatasetInfo(
             codebase_version="v3.0",
-            fps=self._info.fps,
+            fps=self._fps,
             features={**self._vectors, **self._images.features(self._root), **disturbed, **DEFAULT_FEATURES},
             total_episodes=self.episodes,
             total_frames=self._frames,
-            total_tasks=1,
-            robot_type=self._info.robot.lerobot_type,
+            total_tasks=len(self._tasks),
+            robot_type=self._robot.lerobot_type,
             splits={"train": f"0:{self.episodes}"},
             storage_format=self._images.storage_format,
         )

@@ -18,7 +18,7 @@ from lerobot_bottle import contract
 from lerobot_bottle.errors import UserError, require_between
 from lerobot_bottle.files import read_json
 from lerobot_bottle.plugin import guards
-from lerobot_bottle.plugin.recipes import CHECKPOINTS, FRAME_STRIDE, POLICY_TYPES, recipe
+from lerobot_bottle.plugin.recipes import CHECKPOINTS, FRAME_STRIDE, POLICY_TYPES, UNMEASURED_DESK, recipe
 from lerobot_bottle.policies.checkpoint import is_ours
 from lerobot_bottle.tasks import TaskOptions
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
@@ -92,8 +92,11 @@ def _check_sources(flags: Flags, ppo: bool, named: bool) -> None:
         raise UserError("--optimizer makes no sense for ppo, which adapts its own rate. Use --policy.optimizer_lr.")
     if not ppo and _get(flags, "env", "curriculum"):
         raise UserError("--env.curriculum is for --policy.type=ppo. Leave it out.")
-    if named and _get(flags, "env", "teacher"):
-        raise UserError("--env.teacher plays generated demonstrations, and a dataset was named. Leave out one of them.")
+    if ppo and _get(flags, "env", "recordings"):
+        raise UserError("ppo learns from its own rollouts. Leave out --env.recordings.")
+    for option in ("teacher", "recordings"):
+        if named and _get(flags, "env", option):
+            raise UserError(f"--env.{option} is for generated demonstrations, and a dataset was named. Leave out one.")
 
 
 def fill_train(flags: Flags, agreed: contract.Contract | None) -> bool:
@@ -113,10 +116,12 @@ def fill_train(flags: Flags, agreed: contract.Contract | None) -> bool:
     policy_type = read_json(folder / "config.json")["type"] if folder else policy.get("type")
     if policy_type not in POLICY_TYPES:
         raise UserError(
-            f"No dataset is needed for --policy.type={', '.join(POLICY_TYPES)}, but one is for {policy_type}. For "
-            "another type, make a dataset with `lerobot-bottle collect` and name it with --dataset.repo_id."
+            f"--policy.type={policy_type} needs a dataset, unlike {', '.join(POLICY_TYPES)}. Make one with "
+            "`lerobot-bottle collect`, and name it with --dataset.repo_id."
         )
     settings = recipe(policy_type, policy.get("device") or auto_select_torch_device().type)
+    if flags["env"].get("recordings") and not flags["env"].get("cell"):
+        settings["env"]["demonstration_randomization"] = UNMEASURED_DESK
     if "randomization" in flags["env"]:
         settings["env"].pop("demonstration_randomization", None)
     if folder:
@@ -135,7 +140,7 @@ def fill_train(flags: Flags, agreed: contract.Contract | None) -> bool:
 
 def generate(config: Any, ppo: bool) -> None:
     """Point a decoded training config at its dataset, making what the cache lacks. PPO's holds only placeholders."""
-    from lerobot_bottle.data.collect import collect, write_placeholder
+    from lerobot_bottle.data.collect import Mix, collect, write_placeholder
     from lerobot_bottle.policies.player import teacher
 
     if config.output_dir and config.output_dir.is_dir() and not config.resume:  # LeRobot says so minutes from now.
@@ -151,8 +156,9 @@ def generate(config: Any, ppo: bool) -> None:
     )
     job = (env.demonstrations, FIRST_TRAINING_SEED + (config.seed or 0) * _SEEDS_PER_RUN, FRAME_STRIDE)
     player = teacher(env.teacher, options)
-    with _cached(config, options, job, player and player.identity) as root:
-        counts = collect(options, root, *job, player)
+    mix = Mix(env.recordings, options, env.recorded_share) if env.recordings else None
+    with _cached(config, options, job, player and player.identity, *([mix.identity] if mix else [])) as root:
+        counts = collect(options, root, *job, player, mix)
     _say(f"the demonstrations: {counts['kept']} kept of {counts['attempted']} attempted")
 
 

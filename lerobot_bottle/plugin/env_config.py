@@ -38,7 +38,11 @@ class TaskEnvConfig(EnvConfig):
     teacher: str | None = None
     # Their randomisation, if it is not to be --env.randomization.
     demonstration_randomization: str | None = None
-    # Where those are kept; by default under HF_LEROBOT_HOME.
+    # A dataset that `lerobot-bottle import` wrote, to be mixed with them.
+    recordings: str | None = None
+    # The part of the training samples that comes from those recordings.
+    recorded_share: float = 0.2
+    # Where the demonstrations are kept; by default under HF_LEROBOT_HOME.
     cache_dir: str | None = None
     # For ppo: a curriculum's name or YAML file, in place of the task's own.
     curriculum: str | None = None

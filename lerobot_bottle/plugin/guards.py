@@ -10,11 +10,10 @@ from lerobot.configs.policies import PreTrainedConfig
 from lerobot.envs.configs import EnvConfig
 
 from lerobot_bottle import contract
-from lerobot_bottle.contract import Contract, Description, fit, stored
+from lerobot_bottle.contract import Contract, fit, stored
 from lerobot_bottle.errors import require_choice
 from lerobot_bottle.plugin.env_config import TaskEnvConfig
 from lerobot_bottle.policies.checkpoint import find_local, is_ours, locate
-from lerobot_bottle.runtime import STATE
 from lerobot_bottle.settings import split_flags
 from lerobot_bottle.tasks import TaskOptions
 
@@ -49,10 +48,12 @@ def pretrained_contract() -> Contract | None:
     return stored.verify(locate(str(path), revision))
 
 
-def check_env(agreed: Contract, env: Any, renamed: dict[str, str]) -> None:
+def check_env(agreed: Contract, env: Any, renamed: dict[str, str], learning: bool = False) -> None:
     """Another package's env declares no units, so only LeRobot's own check of names and shapes applies there."""
     if isinstance(env, TaskEnvConfig):
-        fit.check(agreed, env.options.describe(), env.options.transfer, renamed)
+        # Fine-tuning for a user's desk is meant to change the cell.
+        transfer = env.options.transfer or (learning and bool(getattr(env, "cell", "")))
+        fit.check(agreed, env.options.describe(), transfer, renamed)
         env.keep_first(contract.vector_sizes(agreed))
     else:
         offer = {**agreed, "observations": {term["key"]: term for term in agreed["observations"]}}
@@ -62,36 +63,3 @@ def check_env(agreed: Contract, env: Any, renamed: dict[str, str]) -> None:
 def check_eval(agreed: Contract, config: Any) -> None:
     stored.check_overrides(agreed, draccus.encode(config.policy))
     check_env(agreed, config.env, config.rename_map)
-
-
-def check_rollout(agreed: Contract, config: Any) -> None:
-    stored.check_overrides(agreed, draccus.encode(config.policy))
-    if hasattr(config.robot, "env"):  # LeRobot itself holds --fps to a simulated robot's.
-        check_env(agreed, config.robot.env, config.rename_map)
-    else:
-        offer = _describe_robot(config.robot, config.fps)
-        fit.check(agreed, offer, transfer=False, renamed=config.rename_map, prefix=False, what="robot")
-
-
-def _describe_robot(config: Any, fps: float) -> Description:
-    """From its driver, which is made but not connected."""
-    from lerobot.robots import make_robot_from_config
-
-    robot = make_robot_from_config(config)
-
-    def vector(features: dict[str, Any]) -> dict[str, Any]:
-        names = [name for name, kind in features.items() if kind is float and name.endswith((".pos", ".vel"))]
-        units = None
-        if hasattr(config, "use_degrees"):
-            joint = "degree" if config.use_degrees else "percent_of_range"
-            units = ["percent_open" if "gripper" in name else joint for name in names]
-        return {"shape": [len(names)], "names": names, "units": units}
-
-    frames = {name: shape for name, shape in robot.observation_features.items() if isinstance(shape, tuple)}
-    cameras = {contract.IMAGES + name: {"shape": [shape[2], *shape[:2]]} for name, shape in frames.items()}
-    return {
-        "fingerprint": None,
-        "rates_hz": {"control": fps},
-        "observations": {STATE: vector(robot.observation_features), **cameras},
-        "action": vector(robot.action_features),
-    }

@@ -16,10 +16,11 @@ import draccus
 from draccus.parsers.decoding import decode_dataclass
 from lerobot.configs.eval import EvalPipelineConfig
 from lerobot.configs.train import TrainPipelineConfig
+from lerobot.lerobot_types import TransitionKey
 
-from lerobot_bottle import contract
 from lerobot_bottle.errors import user_cause
-from lerobot_bottle.plugin import defaults, guards
+from lerobot_bottle.hardware.config_guarded import GUARDED
+from lerobot_bottle.plugin import defaults, devices, guards
 from lerobot_bottle.policies.checkpoint import BEST
 
 
@@ -29,6 +30,8 @@ def hook_configs() -> None:
     draccus.decode.register(EvalPipelineConfig, _decode_eval, include_subclasses=True)
     # `lerobot-rollout` has imported its config before it looks for plugins, and other commands need not pay for that.
     if rollout := sys.modules.get("lerobot.rollout.configs"):
+        import lerobot_bottle.plugin.config_trials  # noqa: F401
+
         draccus.decode.register(rollout.RolloutConfig, _decode_rollout, include_subclasses=True)
     # Before any decoding, a wrong flag would get a thousand lines of usage.
     draccus.parse = partial(_parse, draccus.parse)
@@ -48,6 +51,8 @@ def _parse(stock: Any, config_class: type, config_path: Any = None, args: Any = 
     if config_class in (TrainPipelineConfig, EvalPipelineConfig):
         with _short_errors():
             guards.check_flag_names(config_class, args or [])
+    elif config_class.__name__ in ("RecordConfig", "TeleoperateConfig", "ReplayConfig"):  # Each is its script's own.
+        draccus.decode.register(config_class, _decode_driving, include_subclasses=True)
     return stock(config_class, config_path, args, *rest, **more)
 
 
@@ -60,7 +65,7 @@ def _decode_train(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()) 
         generated = defaults.fill_train(flags, agreed)
         config = decode_dataclass(cls, flags, path)
         if agreed and config.env:
-            guards.check_env(agreed, config.env, config.rename_map)
+            guards.check_env(agreed, config.env, config.rename_map, learning=True)
         if ppo := defaults.is_ppo(flags, agreed):
             _patch_ppo(config)
         if generated:
@@ -85,15 +90,58 @@ def _decode_eval(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()) -
 
 def _decode_rollout(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()) -> Any:
     with _short_errors():
-        agreed = guards.pretrained_contract()
-        if agreed and defaults.has_our_env(flags.get("robot") or {}):
-            flags = deepcopy(flags)
-            defaults.fill(flags, {"robot": {"env": contract.env_options(agreed)}})
+        agreed, flags = guards.pretrained_contract(), deepcopy(flags)
+        if agreed or devices.involves_us(flags):
+            devices.fill_recording(flags)
+            sys.excepthook = _excepthook
+        devices.fill_rollout(flags, agreed)
         config = decode_dataclass(cls, flags, path)
         if agreed:
-            guards.check_rollout(agreed, config)
+            devices.check_rollout(agreed, config)
             _patch_act(relative=False, anneal=False)  # It would give a relative ACT its recording's statistics.
+    if config.robot.type == GUARDED:
+        _record_what_was_sent()
     return config
+
+
+def _decode_driving(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()) -> Any:
+    if not devices.involves_us(flags):
+        return decode_dataclass(cls, flags, path)
+    sys.excepthook, flags = _excepthook, deepcopy(flags)
+    with _short_errors():
+        if cls.__name__ == "RecordConfig":
+            devices.fill_recording(flags)
+            if (flags.get("teleop") or {}).get("type") == "sim_keyboard":
+                _share_the_keyboard()
+        return decode_dataclass(cls, flags, path)
+
+
+def _record_what_was_sent() -> None:
+    """`lerobot-rollout` records the policy's action, whatever the robot made of it."""
+    from lerobot.rollout.strategies import core, dagger, episodic, highlight, sentry
+
+    def send(observation: Any, raw: Any, ctx: Any, *rest: Any, **more: Any) -> Any:
+        step, robot = core.send_next_action(observation, raw, ctx, *rest, **more), ctx.hardware.robot_wrapper.inner
+        return step and step | {TransitionKey.ACTION: robot.sent_action}
+
+    strategy: Any
+    for strategy in (dagger, episodic, highlight, sentry):
+        strategy.send_next_action = send
+
+
+def _share_the_keyboard() -> None:
+    """In a terminal, `lerobot-record`'s own listener and a second one would each get some of the keys."""
+    from lerobot.utils import keyboard_input
+
+    from lerobot_bottle.plugin.teleop import SimKeyboard
+
+    create, SimKeyboard.shared = keyboard_input.create_key_listener, True
+
+    def tell_both(dispatch: Any, key: str) -> None:
+        SimKeyboard.pressed.put(key)
+        dispatch(key)
+
+    keyboard_input.create_key_listener = lambda dispatch, **more: create(partial(tell_both, dispatch), **more)
 
 
 def _patch_training() -> None:

@@ -5,6 +5,8 @@ from typing import Any
 
 FRAME_STRIDE = 5
 CHECKPOINTS = 8
+UNMEASURED_DESK = "any_desk"
+"""The randomisation of scripted episodes that go with recordings from a desk that has no cell file."""
 
 _RECIPES: dict[str, dict[str, Any]] = {
     "act_lite": {

@@ -2,6 +2,7 @@
 
 from lerobot.datasets.storage import register_dataset_reader
 
+import lerobot_bottle.plugin.config_teleop
 import lerobot_bottle.policies.act_lite.configuration_act_lite
 import lerobot_bottle.policies.ppo.configuration_ppo
 import lerobot_bottle.policies.processors  # noqa: F401

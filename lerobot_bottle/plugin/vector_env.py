@@ -1,6 +1,6 @@
 """A task's batch as LeRobot wants it."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -9,14 +9,20 @@ from gymnasium.vector.utils import batch_space
 
 from lerobot_bottle.envs import TaskVectorEnv
 from lerobot_bottle.tasks.options import STATE, VALIDATION_SEEDS
+from lerobot_bottle.tasks.task import Task
 
 _PREVIEW = (48, 64)
 
 
 class LeRobotVectorEnv(TaskVectorEnv):
+    latest: ClassVar[Task | None] = None
+    """The simulation of the last env with one world, which is that of LeRobot's simulated robot."""
+
     def __init__(self, num_envs: int, validation_only: bool = False, **options: Any) -> None:
         super().__init__(num_envs, autoreset_mode=AutoresetMode.DISABLED, **options)
         self._validation_only = validation_only
+        if num_envs == 1:
+            LeRobotVectorEnv.latest = self.simulation
         self._preview = None
         if self.options.obs_type == STATE:
             # `lerobot-eval` makes its videos from the first image observation, and fails without one.

@@ -10,6 +10,8 @@ from lerobot_bottle.errors import UserError, listed
 from lerobot_bottle.evaluation import assess, report, suite
 from lerobot_bottle.files import differences, read_json, read_versioned, write_json
 from lerobot_bottle.policies.player import identity
+from lerobot_bottle.release import trials
+from lerobot_bottle.tasks import cell
 
 TRAINING, SELECTION, CARD = "train_config.json", "selection.json", "README.md"
 SELECTION_VERSION = 1
@@ -18,9 +20,10 @@ _EVIDENCE = {
     report.FILE: [assess.MAP, assess.REPLAY, assess.PREVIEW, f"{assess.VIDEOS}/*.mp4"],
     suite.FILE: [suite.CHART],
     SELECTION: [],
+    trials.FILE: [],
 }
 """Each record that a bundle may have, with its pictures."""
-OPTIONAL_FILES = [TRAINING, "policy_*.safetensors", *_EVIDENCE, *chain(*_EVIDENCE.values())]
+OPTIONAL_FILES = [TRAINING, cell.FILE, "policy_*.safetensors", *_EVIDENCE, *chain(*_EVIDENCE.values())]
 
 
 def copy_policy(source: Path, target: Path, settings: dict[str, Any] | None = None) -> None:
@@ -32,6 +35,8 @@ def copy_policy(source: Path, target: Path, settings: dict[str, Any] | None = No
     detached = {"pretrained_path": None, "push_to_hub": False, "repo_id": None}
     write_json(target / stored.CONFIG, read_json(source / stored.CONFIG) | detached | (settings or {}))
     stored.seal(target)
+    if desk := cell.cell_in(stored.read(target)):
+        cell.write_cell(target / cell.FILE, desk)
     if (source / TRAINING).is_file():
         training = read_json(source / TRAINING) | {"output_dir": None, "resume": False}
         training["policy"] |= detached
@@ -54,9 +59,10 @@ def read_evidence(folder: Path) -> dict[str, Any]:
     """The records in the folder, by file name. One that is about another policy is refused."""
     policy, records = identity(stored.verify(folder)), {}
     versions = {suite.FILE: suite.FORMAT_VERSION, SELECTION: SELECTION_VERSION}
+    readers = {report.FILE: report.read, trials.FILE: trials.read}
     for name in (name for name in _EVIDENCE if (folder / name).is_file()):
         path = folder / name
-        records[name] = report.read(path) if name == report.FILE else read_versioned(path, versions[name])
+        records[name] = readers[name](path) if name in readers else read_versioned(path, versions[name])
         if changed := differences(records[name].get("policy"), policy, (f"in {name}", "in the contract")):
             raise UserError(f"{path} is about another policy:{listed(changed)}Move it away, or make it again.")
     return records

@@ -1,5 +1,6 @@
 """Cards for the Hub, written from a bundle's or a dataset's own files."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -8,13 +9,17 @@ from typing import Any
 from huggingface_hub import DatasetCardData, EvalResult, ModelCardData
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lerobot_bottle.contract import Contract, stored
+from lerobot_bottle.contract import IMAGES, Contract, stored
 from lerobot_bottle.data import COUNTS
-from lerobot_bottle.data.describe import feature_names, provenance, read_info
+from lerobot_bottle.data.describe import feature_names, read_info, simulated
 from lerobot_bottle.evaluation import report, suite
 from lerobot_bottle.files import read_json, visible_files
+from lerobot_bottle.release import trials
 from lerobot_bottle.release.bundle import SELECTION, TRAINING, read_evidence
+from lerobot_bottle.robots.so101 import SO101
 from lerobot_bottle.tasks import TaskOptions
+from lerobot_bottle.tasks.cell import FILE as CELL_FILE
+from lerobot_bottle.tasks.cell import cell_in
 
 
 class Markdown(str):
@@ -47,12 +52,18 @@ def _render(template: str, **values: Any) -> str:
         keep_trailing_newline=True,
     )
     templates.filters |= {"markdown": Markdown, "argument": _argument, "rule": describe_rule}
-    templates.globals |= {"interval": report.interval, "preset": _preset}
+    templates.globals |= {"interval": report.interval, "preset": _preset, "feeds": _feeds, "so101": SO101.feature_names}
     return templates.get_template(template).render(**values)
 
 
 def _preset(randomization: Any) -> str:
     return randomization if isinstance(randomization, str) else "custom"
+
+
+def _feeds(cameras: list[str]) -> str:
+    """A value for --robot.cameras."""
+    usual = {"width": 640, "height": 480, "fps": 30}
+    return json.dumps({name: {"type": "opencv", "index_or_path": i, **usual} for i, name in enumerate(cameras)})
 
 
 def _task(name: str | None) -> Any:
@@ -91,6 +102,8 @@ def render_card(bundle: Path, policy_path: str = "PATH_OR_REPO_ID", files_at: st
     if task:
         cell = {k: v for k, v in fingerprint.get("cell", {}).items() if getattr(task, k, v) not in (v, "")}
         flags |= {"--env.type": task.info.name, **{f"--env.{key}": value for key, value in cell.items()}}
+    if cell_in(contract):
+        flags["--env.cell"] = CELL_FILE
     return _render(
         "card.md.jinja",
         metadata=_metadata(contract, read_json(bundle / stored.CONFIG), result, task),
@@ -98,6 +111,11 @@ def render_card(bundle: Path, policy_path: str = "PATH_OR_REPO_ID", files_at: st
         report=result,
         suite=evidence.get(suite.FILE),
         selection=evidence.get(SELECTION),
+        real=trials.tally(evidence.get(trials.FILE), emulated=False),
+        emulated=trials.tally(evidence.get(trials.FILE), emulated=True),
+        desk=cell_in(contract),
+        cameras=[term["key"].removeprefix(IMAGES) for term in contract["observations"] if "crop" in term],
+        policy_path=policy_path,
         training=read_json(bundle / TRAINING) if (bundle / TRAINING).is_file() else None,
         info=task and task.info,
         flags=Markdown(" ".join(f"{name}={_argument(value)}" for name, value in flags.items())),
@@ -107,7 +125,7 @@ def render_card(bundle: Path, policy_path: str = "PATH_OR_REPO_ID", files_at: st
 
 
 def render_dataset_card(root: Path, repo_id: str) -> str:
-    info, made = read_info(root), provenance(root)
+    info, made = read_info(root), simulated(root)
     data = DatasetCardData(
         task_categories=["robotics"],
         tags=["LeRobot", "lerobot_bottle"],

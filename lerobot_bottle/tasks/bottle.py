@@ -91,6 +91,11 @@ class Bottle:
         self.position[worlds, :2] = xy
         self.position[worlds, 2] = CENTRE_OF_MASS * self.height[worlds]
 
+    def remove(self, worlds: np.ndarray) -> None:
+        """Stand it where no arm reaches it and no camera sees it."""
+        self.pose[worlds], self._joint.qvel[worlds] = (0, 0, 0, 1, 0, 0, 0), 0
+        self.stand(worlds, np.array([-4.0, 0.0]))
+
     def axis(self) -> np.ndarray:
         """The unit vector from foot to cap, shaped (worlds, 3)."""
         w, x, y, z = self._joint.qpos[:, 3:].T

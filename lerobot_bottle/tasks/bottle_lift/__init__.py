@@ -1,6 +1,6 @@
 """`bottle_lift`: an SO-101 lifts a bottle off the table and holds it upright."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lerobot_bottle.errors import UserError, require_choice
@@ -91,13 +91,17 @@ class BottleLiftOptions(TaskOptions):
 
     def __post_init__(self) -> None:
         self.desk = read_cell(INFO, self.cell)
-        vars(self)["info"] = fitted_to(self.desk, INFO)
+        self.__dict__["info"] = fitted_to(self.desk, INFO)
         super().__post_init__()
         require_choice("servo", self.servo, SO101.servos)
         measured = self.desk.get("servo", {}).get("type", self.servo)
         if self.servo not in (measured, BottleLiftOptions.servo):
             raise UserError(f"The cell has {measured} servos, not {self.servo}. Change the file, or drop --env.servo.")
         self.servo = measured
+
+    def on_desk(self, cell: Any) -> "BottleLiftOptions":
+        """With a cell file's contents."""
+        return replace(self, cell=cell)
 
     @property
     def hardware(self) -> dict[str, Any]:

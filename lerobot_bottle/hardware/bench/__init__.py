@@ -1,0 +1,1 @@
+"""`check`: measuring a user's arm and cameras before anything moves."""
