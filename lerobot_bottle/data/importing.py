@@ -161,7 +161,7 @@ def read_imported(name: str, env: TaskOptions | None = None) -> tuple[list[Recor
 def summary(report: dict[str, Any]) -> str:
     replay, trimmed = report["replay"], report["trimmed_s"]
     lines = [f"{len(trimmed)} episodes at {report['fps']:g} Hz, in {report['units']} ({report['units_because']})"]
-    lines += [f"Camera {old} is {new}" for new, old in report["cameras"].items()]
+    lines += [f"Camera {old} is {new}" for new, old in report["cameras"].items() if new != old]
     lines.append(f"Stillness cut from the starts: {sum(trimmed):.1f} s in all, and {max(trimmed):.1f} s at most")
     lines += [f"Episode {index} is left out: {why}" for index, why in list(report["left_out"].items())[:10]]
     past = ", ".join(f"{joint} {excess:.1f}" for joint, excess in replay["past_limit"].items() if excess)

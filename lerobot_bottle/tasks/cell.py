@@ -65,7 +65,9 @@ def _checked(info: TaskInfo, given: Any) -> Cell:
         for name, joint in section("joint", given.get("joints"), list(info.robot.joints)).items()
     }
     for name, joint in joints.items():
-        require_choice(f"sign of {name}", joint.get("sign", 1), (1, -1))
+        if "sign" in joint:
+            require_choice(f"sign of {name}", joint["sign"], (1, -1))
+            joint["sign"] = int(joint["sign"])
     servo = dict(section("servo key", given.get("servo"), ["type", *_SERVO]))
     kind = {"type": servo.pop("type")} if "type" in servo else {}
     for name in kind.values():

@@ -133,15 +133,15 @@ def _survey(
         _require_fixed(name, views[name], sizes[name][0])
     cameras, correction, laid = {}, np.zeros(angles.shape[1]), board.on_table(scale)
     for name in (name for name in views if name not in held_up):
-        lens = survey.Lens.fit(name, views[name], *sizes[name])
-        mounting, correction, laid = survey.fit_wrist(lens, INFO.cameras[name], views[name], angles, laid)
+        lens, sound = survey.Lens.fit(name, views[name], *sizes[name])
+        mounting, correction, laid = survey.fit_wrist(lens, INFO.cameras[name], sound, angles, laid)
         cameras[name] = lens.mounting(mounting)
     for name, frames in held_up.items():
         clearest = max(views[name], key=lambda view: len(view[0]))
         if len(clearest[0]) < survey.MIN_CORNERS:
             raise UserError(f"The camera {name} does not see the board on the table. Aim it there, or move it nearer.")
-        lens = survey.Lens.fit(name, [clearest, *(board.find_corners(f, scale) for f in frames)], *sizes[name])
-        cameras[name] = lens.mounting(laid @ np.linalg.inv(lens.board_to_camera(clearest)))
+        lens, sound = survey.Lens.fit(name, [clearest, *(board.find_corners(f, scale) for f in frames)], *sizes[name])
+        cameras[name] = lens.mounting(laid @ np.linalg.inv(lens.board_to_camera(sound[0])))
     for name, camera in cameras.items():
         away_cm = 100 * np.linalg.norm(np.subtract(camera["position"], INFO.cameras[name].position))
         print(f"{name:<14} {away_cm:.1f} cm from the task's own place, with {camera['fovy_deg']} degrees of view")

@@ -1,5 +1,6 @@
 """What `check` gives a person to look at."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from lerobot_bottle.hardware.bench.poses import POSES
 from lerobot_bottle.robots.so101 import SO101
 from lerobot_bottle.tasks.bottle_lift import BottleLiftOptions
 from lerobot_bottle.tasks.cell import Cell
+from lerobot_bottle.tasks.options import Camera
 
 _TILE = (300, 400)
 
@@ -28,7 +30,9 @@ def _save(path: Path, rows: list[dict[str, Image.Image]]) -> None:
 
 
 def draw_poses(path: Path) -> None:
-    view = BenchView(BottleLiftOptions(randomization="none").make(1), ["overview"], *_TILE, shadows=True)
+    task = BottleLiftOptions(randomization="none").make(1)
+    task.info = replace(task.info, overview=Camera(position=(0.3, -0.7, 0.42), look_at=(0.19, 0, 0.16), fovy_deg=36))
+    view = BenchView(task, ["overview"], *_TILE, shadows=True)
     tiles = [Image.fromarray(view.render(SO101.to_rad(pose), on_table())["overview"]) for pose in POSES]
     _save(path, [{f"Pose {i + 1}": tiles[i] for i in range(first, first + 3)} for first in range(0, len(tiles), 3)])
 

@@ -20,6 +20,7 @@ type Corners = tuple[np.ndarray, np.ndarray]
 MIN_CORNERS = 8
 
 _MIN_VIEWS = 3
+_STRAY = 4  # Times the median error.
 _MAX_ERROR_DEG = 3.0
 # How far each is trusted: a view through the arm's play, a joint set by eye, and the board laid by a ruler.
 _VIEW_RAD, _BY_EYE_DEG, _LAID_M, _LAID_RAD = np.radians(0.3), 3.0, 0.003, np.radians(1)
@@ -48,17 +49,26 @@ class Lens:
     fovy_deg: float
 
     @classmethod
-    def fit(cls, name: str, views: list[Corners], height: int, width: int) -> "Lens":
-        seen = [view for view in views if len(view[0]) >= MIN_CORNERS]
-        if len(seen) < _MIN_VIEWS:
-            raise UserError(
-                f"The camera {name} saw two whole markers in {len(seen)} pictures, and needs {_MIN_VIEWS}. Light the "
-                "board evenly, focus the lens, and use at least 640 by 480 pixels."
-            )
-        guess = np.array([[0.7 * height, 0, (width - 1) / 2], [0, 0.7 * height, (height - 1) / 2], [0, 0, 1]])
-        points, pixels = ([part.astype(np.float32) for part in parts] for parts in zip(*seen, strict=True))
-        _, matrix, distortion, *_ = cv2.calibrateCamera(points, pixels, (width, height), guess, None, flags=_PINHOLE)
-        return cls(matrix, distortion, float(np.degrees(2 * np.arctan(height / 2 / matrix[1, 1]))))
+    def fit(cls, name: str, views: list[Corners], height: int, width: int) -> tuple["Lens", list[Corners]]:
+        """Also the views without their stray corners, such as those of a marker that a jaw half hides."""
+        views = list(views)
+        while True:
+            seen = [index for index, view in enumerate(views) if len(view[0]) >= MIN_CORNERS]
+            if len(seen) < _MIN_VIEWS:
+                raise UserError(
+                    f"The camera {name} saw two whole markers in {len(seen)} pictures, and needs {_MIN_VIEWS}. Light "
+                    "the board evenly, focus the lens, and use at least 640 by 480 pixels."
+                )
+            guess = np.array([[0.7 * height, 0, (width - 1) / 2], [0, 0.7 * height, (height - 1) / 2], [0, 0, 1]])
+            points, pixels = ([views[index][part].astype(np.float32) for index in seen] for part in (0, 1))
+            _, *lens, turns, shifts = cv2.calibrateCamera(points, pixels, (width, height), guess, None, flags=_PINHOLE)
+            fitted = (cv2.projectPoints(*view, *lens)[0][:, 0] for view in zip(points, turns, shifts, strict=True))
+            misses = {i: np.linalg.norm(at - views[i][1], axis=1) for i, at in zip(seen, fitted, strict=True)}
+            worst = max(misses, key=lambda index: misses[index].max())
+            if misses[worst].max() < max(1, _STRAY * np.median(np.concatenate([*misses.values()]))):
+                return cls(lens[0], lens[1], float(np.degrees(2 * np.arctan(height / 2 / lens[0][1, 1])))), views
+            kept = misses[worst] < misses[worst].max()
+            views[worst] = (views[worst][0][kept], views[worst][1][kept])
 
     def board_to_camera(self, corners: Corners) -> np.ndarray:
         _, turn, shift = cv2.solvePnP(*corners, self.matrix, self.distortion, flags=cv2.SOLVEPNP_IPPE)

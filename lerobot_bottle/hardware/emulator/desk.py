@@ -28,7 +28,7 @@ class Desk:
     def __init__(self, env: BottleLiftOptions, calibration: Calibration, first_seed: int) -> None:
         # The jaw turns by whole ticks from closed, so this arm's range says how far 100 opens it.
         gripper = {"span_deg": round(float(calibration.span_ticks[-1] * DEG_PER_TICK), 1)}
-        cell = env.desk | {"joints": env.desk.get("joints", {}) | {"gripper": gripper}}
+        self.cell = cell = env.desk | {"joints": env.desk.get("joints", {}) | {"gripper": gripper}}
         self.task = task = BottleLift(replace(env.on_desk(cell), disturbances=False, residual=False), 1)
         self.expert = task.make_script()
         task.max_steps = np.iinfo(np.int64).max

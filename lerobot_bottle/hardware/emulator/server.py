@@ -21,10 +21,12 @@ from lerobot_bottle.hardware.emulator.desk import Desk
 from lerobot_bottle.hardware.emulator.leader import Hand
 from lerobot_bottle.hardware.emulator.link import MARKER, FrameFile, Mailbox
 from lerobot_bottle.robots.so101.calibration import Calibration
+from lerobot_bottle.tasks import cell
 from lerobot_bottle.tasks.bottle_lift import BottleLiftOptions
 
 READY = "Ready."
 COMMANDS, EPISODES = "commands.jsonl", "episodes.jsonl"
+TRUE_CELL = "true_cell.yaml"
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ class Emulator:
             self._mailbox = Mailbox(folder)
             stack.callback(shutil.rmtree, self._mailbox.path, ignore_errors=True)
             self._publish(as_goal=True)
+            cell.write_cell(folder / TRUE_CELL, self._desk.cell)
             for arm, bus in (("follower", self._follower), ("leader", self._leader)):
                 write_json(folder / f"{arm}.json", getattr(rig, arm).by_joint())
                 stack.callback(bus.unplug)

@@ -64,7 +64,7 @@
                 <geom class="print" pos="-0.0224 0 -0.0525" size="0.0091 0.0104 0.0135"/>
                 <geom class="print" pos="-0.0174 0 -0.076" size="0.0058 0.0078 0.01"/>
                 <geom class="print" pos="-0.012 0 -0.0952" size="0.0038 0.0055 0.0092"/>
-                <geom class="print" pos="-0.001 0.053 -0.034" size="0.018 0.03 0.004" euler="-32 0 0"/>
+                <geom class="print" name="camera_mount" pos="-0.001 0.053 -0.034" size="0.018 0.03 0.004" euler="-32 0 0"/>
                 <geom class="hull" pos="-0.0024 0 -0.02" size="0.0328 0.024 0.018"/>
                 <geom class="hull" pos="-0.001 0.053 -0.034" size="0.02 0.03 0.004" euler="-32 0 0"/>
                 <!-- The jaws' inner faces are stepped, as the maker's are. -->

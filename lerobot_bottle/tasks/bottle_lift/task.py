@@ -9,7 +9,7 @@ from lerobot_bottle.sim.model import ModelFields, robot_spec
 from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.sim.randomization import Draw
 from lerobot_bottle.tasks.bottle import Bottle, add_bottle, shape_bottle
-from lerobot_bottle.tasks.bottle_lift import HOME, BottleLiftOptions
+from lerobot_bottle.tasks.bottle_lift import HOME, INFO, BottleLiftOptions
 from lerobot_bottle.tasks.bottle_lift.reward import reward_terms
 from lerobot_bottle.tasks.lift import LiftJudge, LiftReading
 from lerobot_bottle.tasks.table import add_table, harden_contacts
@@ -39,6 +39,8 @@ class BottleLift(Task):
 
     def build_scene(self) -> mujoco.MjSpec:
         spec = robot_spec(SO101, self.servo)
+        # What is drawn of the mount goes with a measured camera, which would otherwise be inside it or behind it.
+        spec.geom("camera_mount").pos += np.subtract(*(i.cameras["wrist"].position for i in (self.info, INFO)))
         add_table(spec, centre=(0.25, 0), half_size=(0.45, 0.55))
         add_bottle(spec)
         harden_contacts(spec)
