@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,42 @@ def edit_json(path, change):
     content = json.loads(path.read_text())
     change(content)
     path.write_text(json.dumps(content))
+
+
+@pytest.fixture(scope="session")
+def calibration(tmp_path_factory):
+    """A follower's file that is as lopsided as real ones are."""
+    rows = [
+        (-310, 760, 3190),
+        (1420, 905, 3270),
+        (-1650, 880, 3085),
+        (75, 840, 3150),
+        (1200, 130, 3960),
+        (-20, 1510, 2980),
+    ]
+    joints = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
+    path = tmp_path_factory.mktemp("calibration") / "arm.json"
+    content = {
+        joint: {"id": i + 1, "drive_mode": 0, "homing_offset": homing, "range_min": low, "range_max": high}
+        for i, (joint, (homing, low, high)) in enumerate(zip(joints, rows, strict=True))
+    }
+    path.write_text(json.dumps(content, indent=4))
+    return path
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """The server. `hub.run` runs a command that knows no other, with empty caches."""
+    from hub import TOKEN, Hub
+
+    with Hub() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        homes = {name: str(tmp_path / name) for name in ("HF_HOME", "HF_HUB_CACHE", "HF_LEROBOT_HOME")}
+        server.env = os.environ | homes | {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
+        server.run = partial(run_command, env=server.env, cwd=tmp_path)
+        server.publish = partial(server.run, "lerobot-bottle", "publish")
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

@@ -2,29 +2,14 @@
 
 import os
 import re
-import threading
-from functools import partial
 
 import pytest
-from conftest import ENV, REFERENCE, ROOT, TINY, edit_json, run_command
-from hub import TOKEN, Hub, Repo
+from conftest import ENV, REFERENCE, ROOT, TINY, edit_json
+from hub import TOKEN, Repo
 from huggingface_hub import DatasetCard, ModelCard
 
 from lerobot_bottle.cli import main
 from lerobot_bottle.files import read_json
-
-
-@pytest.fixture
-def hub(tmp_path):
-    """The server. `hub.run` runs a command that knows no other, with empty caches."""
-    with Hub() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        homes = {name: str(tmp_path / name) for name in ("HF_HOME", "HF_HUB_CACHE", "HF_LEROBOT_HOME")}
-        server.env = os.environ | homes | {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
-        server.run = partial(run_command, env=server.env, cwd=tmp_path)
-        server.publish = partial(server.run, "lerobot-bottle", "publish")
-        yield server
-        server.shutdown()
 
 
 def assert_nothing_private(files, *folders):

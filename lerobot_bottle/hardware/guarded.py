@@ -123,6 +123,8 @@ class SO101Guarded(SOFollower):
         try:
             self.sent = self._rest = self.pose()
             if self.has_torque:  # It was left holding, and setting up the servos lets go for a moment.
+                if self.sent[-1] - self.bus.read("Goal_Position", SO101.joints[-1]) > _SQUEEZE:
+                    raise UserError("The arm still grips something from its last run. Take it out, and try again.")
                 self._rest, self._powered = self.model.from_rad(SO101.to_rad(np.array(FOLDED))), True
                 self._park()
             self._write(self.pose())  # Or they would rush to the goal that they last had.

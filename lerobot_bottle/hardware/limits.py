@@ -7,7 +7,7 @@ import numpy as np
 from lerobot_bottle.sim.kinematics import Kinematics
 
 _BISECTIONS = 6
-_CHANGES_HEIGHT = np.array([0, 1, 1, 1, 1, 0], dtype=bool)
+_LINKS, _LINKS_AND_JAW = (0, 1, 1, 1, 1, 0), (0, 1, 1, 1, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class Limits:
         floor_m = min(self.floor_m, self.kinematics.clearance_m(last) - 1e-9)
         if self.kinematics.clearance_m(target) >= floor_m:
             return target
-        safe, unsafe = np.where(_CHANGES_HEIGHT, last, target), target
+        # The pan may go on, and the jaw too unless it is what would dip.
+        halts = (np.where(joints, last, target) for joints in (_LINKS, _LINKS_AND_JAW))
+        safe, unsafe = next((pose for pose in halts if self.kinematics.clearance_m(pose) >= floor_m), last), target
         for _ in range(_BISECTIONS):
             middle = (safe + unsafe) / 2
             safe, unsafe = (middle, unsafe) if self.kinematics.clearance_m(middle) >= floor_m else (safe, middle)

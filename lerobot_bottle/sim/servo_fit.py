@@ -12,8 +12,13 @@ from lerobot_bottle.sim.arm import Arm
 from lerobot_bottle.sim.model import ModelFields, physics_model, robot_spec
 
 _CANDIDATES = np.array(list(product(np.geomspace(0.4, 2.5, 21), range(7))))
-_STEPS, _SETTLING_STEPS, _SPANS = 45, 12, 16
-_MIN_MOTION_DEG = 5.0
+_STEPS, _SETTLING_STEPS, _SPANS = 32, 12, 24
+_MIN_MOTION_DEG, _SQUEEZE_DEG, _STALLED_DEG = 5.0, 3.0, 0.1
+
+
+def _grips(jaw_deg: np.ndarray, target_deg: np.ndarray) -> bool:
+    stalled = (np.abs(jaw_deg[4:] - jaw_deg[:-4]) < 4 * _STALLED_DEG) & ((jaw_deg - target_deg)[:-4] > _SQUEEZE_DEG)
+    return bool(stalled.any())
 
 
 def fit_servo(
@@ -21,13 +26,14 @@ def fit_servo(
 ) -> dict[str, float] | None:
     """Replay the liveliest spans of (states, actions) under each candidate. None if the arm hardly moved.
 
-    The gripper is left out, since what it holds stops it.
+    The gripper is left out, and so are spans in which it holds something, whose weight is unknown.
     """
     spans = [
         robot.to_rad(np.array([state[start : start + _STEPS], action[start : start + _STEPS]]))
         for state, action in logs
-        for start in range(0, len(state) - _STEPS + 1, _STEPS // 3)
+        for start in range(0, len(state) - _STEPS + 1, _STEPS // 4)
     ]
+    spans = [span for span in spans if not _grips(*np.degrees(span[:, :, -1]))]
     motion = np.degrees([np.ptp(span[0, _SETTLING_STEPS:, :-1], axis=0).max() for span in spans])
     chosen = [spans[i] for i in np.argsort(-motion, kind="stable")[:_SPANS] if motion[i] >= _MIN_MOTION_DEG]
     if not chosen:
@@ -47,7 +53,7 @@ def fit_servo(
     for step in range(_STEPS - 1):
         arm.command(worlds, robot.from_rad(action_rad[step]), np.full(len(worlds), step))
         batch.step(worlds, nstep=substeps)
-        if step < _SETTLING_STEPS // 2:  # Commands from before the span are unknown, so it is led until they are past.
+        if step < _CANDIDATES[:, 1].max():  # Earlier commands are unknown, so it is led until they are past.
             arm.joint_rad[:] = state_rad[step + 1]
         elif step >= _SETTLING_STEPS:
             errors.append((arm.joint_rad - state_rad[step + 1])[:, :-1] ** 2)

@@ -1,6 +1,8 @@
 """How other processes reach a running emulator: through files in its folder."""
 
 import json
+import subprocess
+import sys
 import time
 import uuid
 from collections.abc import Iterator
@@ -15,12 +17,44 @@ from lerobot_bottle.errors import UserError
 from lerobot_bottle.files import read_json, write_json
 
 MARKER = "emulator.json"
+READY = "Ready."
+COMMANDS, EPISODES = "commands.jsonl", "episodes.jsonl"
+TRUE_CELL = "true_cell.yaml"
 FULL_SIZE = (480, 640)
 """The largest frame, in rows and columns."""
 
 _MAIL = ".mail"
 _PATIENCE_S = 60
 _FRAME = np.dtype([("time", "f8"), ("shape", "i8", 2), ("pixels", "u1", (*FULL_SIZE, 3))])
+
+
+def device_flags(folder: Path, cameras: tuple[str, ...], height: int, width: int) -> dict[str, list[str]]:
+    """The flags with which LeRobot's commands open the emulated `robot` and `teleop`."""
+    size = {"width": width, "height": height, "fps": 30}
+    feeds = {name: {"type": "emulated", "path": str(folder / f"{name}.camera"), **size} for name in cameras}
+    flags = {
+        device: [f"--{device}.port={folder / arm}", f"--{device}.id={arm}", f"--{device}.calibration_dir={folder}"]
+        for device, arm in (("robot", "follower"), ("teleop", "leader"))
+    }
+    return flags | {"robot": [*flags["robot"], f"--robot.cameras={json.dumps(feeds)}"]}
+
+
+@contextmanager
+def launched(folder: Path, *flags: str) -> Iterator[Path]:
+    """Run `lerobot-bottle emulate` in `folder` for as long as the block lasts."""
+    command = [sys.executable, "-m", "lerobot_bottle.cli", "emulate", f"--output_dir={folder}", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            if not any(line.startswith(READY) for line in process.stdout or ()):
+                raise UserError("The emulator did not start, for the reason above.")
+            yield folder
+        finally:
+            process.terminate()
+
+
+def read_log(path: Path) -> list[dict[str, Any]]:
+    """The whole lines so far."""
+    return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]]
 
 
 def emulator_at(port: str) -> Path | None:

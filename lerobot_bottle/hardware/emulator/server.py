@@ -19,14 +19,19 @@ from lerobot_bottle.files import resumable, write_json
 from lerobot_bottle.hardware.emulator.bus import Bus
 from lerobot_bottle.hardware.emulator.desk import Desk
 from lerobot_bottle.hardware.emulator.leader import Hand
-from lerobot_bottle.hardware.emulator.link import MARKER, FrameFile, Mailbox
+from lerobot_bottle.hardware.emulator.link import (
+    COMMANDS,
+    EPISODES,
+    MARKER,
+    READY,
+    TRUE_CELL,
+    FrameFile,
+    Mailbox,
+    device_flags,
+)
 from lerobot_bottle.robots.so101.calibration import Calibration
 from lerobot_bottle.tasks import cell
 from lerobot_bottle.tasks.bottle_lift import BottleLiftOptions
-
-READY = "Ready."
-COMMANDS, EPISODES = "commands.jsonl", "episodes.jsonl"
-TRUE_CELL = "true_cell.yaml"
 
 
 @dataclass(frozen=True)
@@ -38,17 +43,6 @@ class Rig:
     episode_s: float
     reset_s: float
     recorded: list[np.ndarray]
-
-
-def device_flags(folder: Path, cameras: tuple[str, ...], height: int, width: int) -> dict[str, list[str]]:
-    """The flags with which LeRobot's commands open the emulated `robot` and `teleop`."""
-    size = {"width": width, "height": height, "fps": 30}
-    feeds = {name: {"type": "emulated", "path": str(folder / f"{name}.camera"), **size} for name in cameras}
-    flags = {
-        device: [f"--{device}.port={folder / arm}", f"--{device}.id={arm}", f"--{device}.calibration_dir={folder}"]
-        for device, arm in (("robot", "follower"), ("teleop", "leader"))
-    }
-    return flags | {"robot": [*flags["robot"], f"--robot.cameras={json.dumps(feeds)}"]}
 
 
 class Emulator:
