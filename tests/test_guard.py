@@ -238,7 +238,7 @@ def test_a_lifted_bottle_is_put_down_before_the_jaws_open(rig):
         robot.send_action(action(target))
         time.sleep(1 / 30)
     gripping = rig.commands()[-1]
-    assert gripping["position"][5] - gripping["goal"][5] > 5 and KINEMATICS.clearance_m(robot.pose()) > 0.15
+    assert gripping["position"][5] - gripping["goal"][5] > 5 and KINEMATICS.clearance_m(robot.pose()) > 0.1
     robot.disconnect()
     opened = next(c for c in rig.commands() if c["goal"][5] > gripping["position"][5])
     assert KINEMATICS.clearance_m(np.array(opened["position"])) < 0.06

@@ -137,9 +137,10 @@ def test_the_expert_teleoperates_the_simulated_robot(tmp_path):
 
 
 def test_a_leader_arm_teleoperates_the_simulated_robot(desk, tmp_path):
-    run_command("lerobot-record", *record(tmp_path / "data", *SIM, *devices(desk)[1], seconds=1))
+    run_command("lerobot-record", *record(tmp_path / "data", *SIM, *devices(desk)[1], seconds=2))
     (episode,) = Source(tmp_path / "data").recordings
-    assert np.allclose(episode.agent_pos[-1, :5], episode.action[-1, :5], atol=12)
+    lag = min(np.abs(episode.agent_pos[-1] - target)[:5].max() for target in episode.action[-12:])
+    assert lag < 6 and np.ptp(episode.action, axis=0).max() > 5
 
 
 def test_keys_in_a_terminal_teleoperate_the_simulated_robot(tmp_path):
