@@ -12,8 +12,11 @@ from lerobot_bottle.hardware.config_guarded import GUARDED
 from lerobot_bottle.hardware.emulator.config_camera import EMULATED
 from lerobot_bottle.plugin import guards
 from lerobot_bottle.plugin.defaults import Flags, fill, has_our_env
+from lerobot_bottle.robots.so101 import SO101
+from lerobot_bottle.robots.so101.calibration import read_calibration
 from lerobot_bottle.runtime import execution_rule
 from lerobot_bottle.tasks import TaskOptions
+from lerobot_bottle.tasks.cell import cell_in
 
 
 def involves_us(flags: Flags) -> bool:
@@ -59,7 +62,10 @@ def check_rollout(agreed: Contract, config: Any) -> None:
     if hasattr(config.robot, "env"):  # LeRobot itself holds --fps to a simulated robot's.
         guards.check_env(agreed, config.robot.env, config.rename_map)
         return
-    agreement.check_driver(agreed, make_robot_from_config(config.robot), config.fps, config.rename_map)
+    robot = make_robot_from_config(config.robot)
+    agreement.check_driver(agreed, robot, config.fps, config.rename_map)
+    if config.robot.type != GUARDED and robot.name == SO101.lerobot_type and robot.calibration:
+        agreement.check_calibration(agreed, cell_in(agreed), read_calibration(robot.calibration_fpath))
     if config.strategy.type == "trials":
         from lerobot_bottle.plugin.trials import results_folder
 

@@ -46,7 +46,7 @@ class TaskInfo:
     """A task's fixed facts.
 
     Attributes:
-        version: Raised whenever the same seed and actions would give another episode.
+        version: Raised whenever the task itself changes, so that older policies are refused.
         simulation: The `Task` subclass, as "module:name".
         expert: The scripted `Actor`, as "module:name".
         overview: The view in videos. No policy sees it.
