@@ -1,5 +1,5 @@
 # For a desk that nobody measured. Scripted episodes that are mixed with recordings use it, unless there is a cell.
-base: default
+base: wide
 
 ranges:
   front_shift_m: [-0.15, 0.15]
@@ -8,6 +8,6 @@ ranges:
   wrist_shift_m: [-0.006, 0.006]
   wrist_turn_deg: [-5, 5]
   wrist_fov_change_deg: [-8, 8]
-  calibration_offset_deg: [-7, 7]
+  calibration_offset_deg: [-8, 8]
   bottle_radius_m: [0.017, 0.036]
   bottle_height_m: [0.11, 0.24]

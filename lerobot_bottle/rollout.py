@@ -26,17 +26,17 @@ type ActorFactory = Callable[[Task], Actor]
 
 
 def expert(task: Task) -> Actor:
-    return task.make_script()
+    return HoldStill(task) if task.options.residual else task.make_script()
 
 
 class HoldStill:
-    """The `zero` baseline: it commands the pose that the episode began in."""
+    """The `zero` baseline: it commands the pose that the episode began in. A residual of zero is the script."""
 
     def __init__(self, task: Task) -> None:
         self._task = task
 
     def reset(self) -> None:
-        self._start = self._task.agent_pos()
+        self._start = self._task.agent_pos() * (not self._task.options.residual)
 
     def act(self) -> np.ndarray:
         return self._start

@@ -25,6 +25,10 @@ TOLERANCE = 1e-4
 """How far an exported action may be from PyTorch's, as a part of that action's range."""
 
 
+SEQUENCES = ("sequence", "zero_residual", "fixed_path")
+"""The rules of a policy that runs its own parts in turn, and has no chunks."""
+
+
 def execution_rule(config: Mapping[str, Any]) -> dict[str, Any]:
     """The rule that turns chunks into actions, with only the settings that it uses, from a policy's config."""
     rule = config.get("execution") or ("prefix" if config.get("temporal_ensemble_coeff") is None else "ensemble")
@@ -32,6 +36,7 @@ def execution_rule(config: Mapping[str, Any]) -> dict[str, Any]:
         "prefix": ["n_action_steps"],
         "ensemble": ["temporal_ensemble_coeff"],
         "adaptive": ["n_action_steps", "n_action_steps_moving", "gripper_motion", "gripper_indices"],
+        **{name: [] for name in SEQUENCES},
     }
     return {"rule": rule, **{name: {"n_action_steps": 1, **config}[name] for name in used[rule]}}
 

@@ -12,8 +12,8 @@ from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_EPISODES
 
 @dataclass
 class PolicyType:
-    # act_lite, act or ppo. Any other --policy.* flag goes to lerobot-train, such as --policy.path to fine-tune.
-    type: str = "act_lite"
+    # act_lite, act, ppo or staged; by default the task's own. Any other --policy.* flag goes to lerobot-train.
+    type: str = ""
 
 
 @dataclass
@@ -46,6 +46,7 @@ class Run(Command):
         from lerobot_bottle.pipeline import Job, run
 
         # Only what was asked for is passed on, so that the recipe fills in the rest.
+        self.policy.type = self.policy.type or self.env.usual_policy
         defaults = type(self.env)().to_dict()
         asked = {
             **{f"--env.{k}": v for k, v in self.env.to_dict().items() if v != defaults[k] or k in self.env_flags},

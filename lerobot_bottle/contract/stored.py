@@ -129,16 +129,22 @@ def _derive(contract: Contract, folder: Path) -> Contract:
         "policy": {
             "type": config["type"],
             "state_history": config.get("state_history", config["n_obs_steps"]),
-            "chunk_size": 1 if ppo else config["chunk_size"],
+            "chunk_size": config.get("chunk_size", 1),
             "execution": execution_rule(config),
             "learns_offsets": offsets,
-            "activation": config.get("feedforward_activation", "silu" if ppo else "relu"),
+            "activation": _activation(config),
             "settings": {key: value for key, value in config.items() if not key.startswith(_NOT_SETTINGS)},
         },
         "processors": {name: _steps(pipeline) for name, pipeline in zip(PROCESSORS, (pre, post), strict=True)},
         "tensors": {name: str(weights.get_slice(name).get_shape()) for name in sorted(weights.keys())},
         "sha256": {name: sha256(folder / name) for name in tensors},
     }
+
+
+def _activation(config: dict[str, Any]) -> str:
+    if parts := config.get("parts"):
+        return ", ".join(sorted({part["policy"]["activation"] for part in parts.values()}))
+    return config.get("feedforward_activation", "silu" if config["type"] == "ppo" else "relu")
 
 
 def _steps(pipeline: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import draccus
 from filelock import FileLock
 from lerobot.configs import parser
 from lerobot.utils.constants import HF_LEROBOT_HOME
@@ -18,7 +19,7 @@ from lerobot_bottle import contract
 from lerobot_bottle.errors import UserError, require_between
 from lerobot_bottle.files import read_json
 from lerobot_bottle.plugin import guards
-from lerobot_bottle.plugin.recipes import CHECKPOINTS, FRAME_STRIDE, POLICY_TYPES, UNMEASURED_DESK, recipe
+from lerobot_bottle.plugin.recipes import CHECKPOINTS, FRAME_STRIDE, POLICY_TYPES, UNMEASURED_DESK, merged, recipe
 from lerobot_bottle.policies.checkpoint import is_ours
 from lerobot_bottle.tasks import TaskOptions
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
@@ -50,6 +51,13 @@ def _get(flags: Flags, section: str, key: str) -> Any:
 
 def has_our_env(flags: Flags) -> bool:
     return _get(flags, "env", "type") in TaskOptions.get_known_choices()
+
+
+def _options(flags: Flags) -> TaskOptions:
+    kind = TaskOptions.get_choice_class(flags["env"]["type"])
+    return draccus.decode(
+        kind, {k: v for k, v in flags["env"].items() if k in kind.__dataclass_fields__ and k != "type"}
+    )
 
 
 def trains_our_policy(flags: Flags) -> bool:
@@ -112,6 +120,11 @@ def fill_train(flags: Flags, agreed: contract.Contract | None) -> bool:
     if named or (_get(flags, "dataset", "root") and not ppo):
         return False
     folder = guards.pretrained()
+    if "staged" in (_get(flags, "policy", "type"), agreed and agreed["policy"]["type"]):
+        raise UserError(
+            "staged is joined from two ppo policies. `lerobot-bottle run --env.type=bottle_lift_g1` trains and joins "
+            "them, or train one with --policy.type=ppo and --env.task=approach or grasp."
+        )
     policy = flags.get("policy") or {}
     policy_type = read_json(folder / "config.json")["type"] if folder else policy.get("type")
     if policy_type not in POLICY_TYPES:
@@ -121,7 +134,8 @@ def fill_train(flags: Flags, agreed: contract.Contract | None) -> bool:
         )
     settings = recipe(policy_type, policy.get("device") or auto_select_torch_device().type)
     if flags["env"].get("recordings") and not flags["env"].get("cell"):
-        settings["env"]["demonstration_randomization"] = UNMEASURED_DESK
+        settings = merged(settings, UNMEASURED_DESK)
+    settings = merged(settings, _options(flags).recipes.get(policy_type, {}))
     if "randomization" in flags["env"]:
         settings["env"].pop("demonstration_randomization", None)
     if folder:

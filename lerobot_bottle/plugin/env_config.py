@@ -55,7 +55,7 @@ class TaskEnvConfig(EnvConfig):
         options, info = self.options, self.options_type.info
         self._sizes: dict[str, int] = {}
         self.task: str = self.task or info.name
-        require_choice("--env.task", self.task, [info.name])
+        require_choice("--env.task", self.task, [getattr(options, "task", info.name)])
         require_choice("--env.fps", self.fps, [info.fps])
         described = options.describe()
         self.features = {"action": PolicyFeature(FeatureType.ACTION, (len(described["action"]["names"]),))}
@@ -81,7 +81,7 @@ class TaskEnvConfig(EnvConfig):
 
     def sim_settings(self) -> dict[str, Any]:
         # LeRobot has no registry of simulators. Its EnvHub route takes a local folder, and keeps our batching.
-        robot = self.options_type.info.robot
+        robot = self.options.info.robot
         return {
             "type": "envhub",
             "task": self.task,
@@ -94,7 +94,7 @@ class TaskEnvConfig(EnvConfig):
             "kwargs": {
                 "hub_path": str(Path(__file__).with_name("envhub")),
                 "trust_remote_code": True,  # The code is this package's own.
-                "make_env_kwargs": {**self.options.to_dict(), "validation_only": self.validation_only},
+                "make_env_kwargs": {"options": self.options.to_dict(), "validation_only": self.validation_only},
             },
         }
 

@@ -5,8 +5,11 @@ from typing import Any
 
 FRAME_STRIDE = 5
 CHECKPOINTS = 8
-UNMEASURED_DESK = "any_desk"
-"""The randomisation of scripted episodes that go with recordings from a desk that has no cell file."""
+UNMEASURED_DESK: dict[str, Any] = {
+    "steps": 11_200,
+    "env": {"demonstrations": 4500, "demonstration_randomization": "any_desk"},
+}
+"""For recordings from a desk that has no cell file. The scripted episodes vary more, and take longer to learn."""
 
 _RECIPES: dict[str, dict[str, Any]] = {
     "act_lite": {
@@ -53,6 +56,10 @@ _RECIPES: dict[str, dict[str, Any]] = {
     },
 }
 POLICY_TYPES = tuple(_RECIPES)
+
+
+def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    return settings | {k: merged(settings.get(k, {}), v) if isinstance(v, dict) else v for k, v in changes.items()}
 
 
 def recipe(policy_type: str, device: str) -> dict[str, Any]:

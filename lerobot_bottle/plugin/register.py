@@ -5,7 +5,8 @@ from lerobot.datasets.storage import register_dataset_reader
 import lerobot_bottle.plugin.config_teleop
 import lerobot_bottle.policies.act_lite.configuration_act_lite
 import lerobot_bottle.policies.ppo.configuration_ppo
-import lerobot_bottle.policies.processors  # noqa: F401
+import lerobot_bottle.policies.processors
+import lerobot_bottle.policies.staged.configuration_staged  # noqa: F401
 from lerobot_bottle.data import CACHE_FORMAT
 from lerobot_bottle.plugin.env_config import register_env
 from lerobot_bottle.plugin.patches import hook_configs

@@ -15,7 +15,8 @@ from lerobot.utils.constants import OBS_ENV_STATE, OBS_STATE
 
 import lerobot_bottle.policies.act_lite.configuration_act_lite
 import lerobot_bottle.policies.ppo.configuration_ppo
-import lerobot_bottle.policies.processors  # noqa: F401  (they register what a checkpoint names)
+import lerobot_bottle.policies.processors
+import lerobot_bottle.policies.staged.configuration_staged  # noqa: F401  (they register what a checkpoint names)
 from lerobot_bottle import contract
 from lerobot_bottle.contract import stored
 from lerobot_bottle.tasks.task import Task
@@ -32,7 +33,7 @@ class LoadedPolicy:
         self.pre, self.post = make_pre_post_processors(config, folder, preprocessor_overrides=overrides)
         bind_relative_anchor(self.policy, self.pre)
         if sample:
-            getattr(self.policy, "network", self.policy).sampler = torch.Generator().manual_seed(0)
+            self.policy.sample_with(torch.Generator().manual_seed(0))
 
     def reset(self) -> None:
         for part in (self.policy, self.pre, self.post):

@@ -12,18 +12,19 @@ from lerobot_bottle.evaluation.report import Player
 from lerobot_bottle.files import read_json
 from lerobot_bottle.policies.checkpoint import locate
 from lerobot_bottle.rollout import Actor
-from lerobot_bottle.runtime import execution_rule
+from lerobot_bottle.runtime import SEQUENCES, execution_rule
 from lerobot_bottle.tasks.options import TaskOptions
 from lerobot_bottle.tasks.task import Task
 
 _ENSEMBLE_COEFF = 0.01  # ACT's own choice.
+_RULES = {"act_lite": ("prefix", "adaptive", "ensemble"), "ppo": ("prefix",), "staged": SEQUENCES}
 
 
 def rule_names(agreed: contract.Contract) -> list[str]:
     policy = agreed["policy"]
     if policy["type"] == "act":
         return ["prefix"] if policy["learns_offsets"] else ["prefix", "ensemble"]
-    return ["prefix"] if policy["type"] == "ppo" else ["prefix", "adaptive", "ensemble"]
+    return list(_RULES[policy["type"]])
 
 
 def rule_settings(agreed: contract.Contract, rule: str) -> dict[str, Any]:
@@ -36,7 +37,7 @@ def rule_settings(agreed: contract.Contract, rule: str) -> dict[str, Any]:
     if agreed["policy"]["type"] == "act":
         ensemble = {"n_action_steps": 1, "temporal_ensemble_coeff": _ENSEMBLE_COEFF}
         settings = ensemble if name == "ensemble" else {"temporal_ensemble_coeff": None}
-    if steps and name != "ensemble":
+    if steps and name in ("prefix", "adaptive"):
         settings["n_action_steps"] = int(steps) if steps.isdecimal() else steps
         require_between(f"The steps in {rule}", settings["n_action_steps"], 1, agreed["policy"]["chunk_size"])
     return {} if agreed["policy"]["type"] == "ppo" else settings
@@ -62,8 +63,10 @@ def trained(
     fit.check(agreed, env.describe(), env.transfer, renamed)
     settings = rule_settings(agreed, rule)
     config = read_json(folder / stored.CONFIG) | settings
-    if sample and not (config["type"] == "ppo" or (config["type"] == "act_lite" and config["use_vae"])):
-        raise UserError("Only ppo, and act_lite with use_vae, have a distribution to sample from. Drop --sample.")
+    if sample and not (config["type"] in ("ppo", "staged") or (config["type"] == "act_lite" and config["use_vae"])):
+        raise UserError(
+            "Only ppo, staged, and act_lite with use_vae, have a distribution to sample from. Drop --sample."
+        )
     make = partial(_actor, folder, settings, renamed)
     return Player(
         env,

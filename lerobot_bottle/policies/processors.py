@@ -77,11 +77,20 @@ def with_contract(
     processors: Processors, config: PreTrainedConfig, renamed: dict[str, str] | None = None
 ) -> Processors:
     """Give the processors a contract for the dataset that the policy is being trained on, in place of any other."""
-    pre, post = processors
+    agreed = None
     if (meta := _training_data(config)) is not None:
-        step, described = ContractStep(), describe_dataset(meta.root, meta.features, meta.fps)
+        described = describe_dataset(meta.root, meta.features, meta.fps)
         described["observations"] = {(renamed or {}).get(k, k): term for k, term in described["observations"].items()}
-        step.contract = contract.begin(described, summarize_dataset(meta))
+        agreed = contract.begin(described, summarize_dataset(meta))
+    return with_own_contract(processors, agreed)
+
+
+def with_own_contract(processors: Processors, agreed: contract.Contract | None) -> Processors:
+    """With this contract, or else with the one that they have. It is completed when they are saved."""
+    pre, post = processors
+    if agreed:
+        step = ContractStep()
+        step.contract = agreed
         pre.steps = [*(s for s in pre.steps if not isinstance(s, ContractStep)), step]
     return pre, SealingPipeline(post.steps, post.name, post.to_transition, post.to_output)
 

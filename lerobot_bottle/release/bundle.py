@@ -16,6 +16,8 @@ from lerobot_bottle.tasks import cell
 TRAINING, SELECTION, CARD = "train_config.json", "selection.json", "README.md"
 SELECTION_VERSION = 1
 
+# Whoever fine-tunes a copy must not push to the repo that it was trained for.
+_DETACHED = {"pretrained_path": None, "push_to_hub": False, "repo_id": None}
 _EVIDENCE = {
     report.FILE: [assess.MAP, assess.REPLAY, assess.PREVIEW, f"{assess.VIDEOS}/*.mp4"],
     suite.FILE: [suite.CHART],
@@ -31,20 +33,23 @@ def copy_policy(source: Path, target: Path, settings: dict[str, Any] | None = No
     stored.verify(source)
     for name in stored.files(source):
         shutil.copyfile(source / name, target / name)
-    # Whoever fine-tunes the copy must not push to the repo that it was trained for.
-    detached = {"pretrained_path": None, "push_to_hub": False, "repo_id": None}
-    write_json(target / stored.CONFIG, read_json(source / stored.CONFIG) | detached | (settings or {}))
+    write_json(target / stored.CONFIG, read_json(source / stored.CONFIG) | _DETACHED | (settings or {}))
     stored.seal(target)
     if desk := cell.cell_in(stored.read(target)):
         cell.write_cell(target / cell.FILE, desk)
     if (source / TRAINING).is_file():
-        training = read_json(source / TRAINING) | {"output_dir": None, "resume": False}
-        training["policy"] |= detached
-        training["dataset"] |= {"root": None, "storage_options": None}
-        for key in (training["env"] or {}).keys() & {"cache_dir", "server"}:
-            training["env"][key] = None
-        kept = {key: value for key, value in training.items() if key not in ("checkpoint_path", "job")}
-        write_json(target / TRAINING, _without_paths(kept))
+        write_json(target / TRAINING, _without_paths(_detached_training(read_json(source / TRAINING))))
+
+
+def _detached_training(training: dict[str, Any]) -> dict[str, Any]:
+    if "trainings" in training:  # Those of a policy's parts.
+        return {"trainings": {name: _detached_training(part) for name, part in training["trainings"].items()}}
+    training |= {"output_dir": None, "resume": False}
+    training["policy"] |= _DETACHED
+    training["dataset"] |= {"root": None, "storage_options": None}
+    for key in (training["env"] or {}).keys() & {"cache_dir", "server"}:
+        training["env"][key] = None
+    return {key: value for key, value in training.items() if key not in ("checkpoint_path", "job")}
 
 
 def _without_paths(value: Any) -> Any:

@@ -39,7 +39,7 @@ def _argument(value: Any) -> Markdown:
 
 def describe_rule(execution: dict[str, Any]) -> str:
     settings = ", ".join(f"{name} {value}" for name, value in execution.items() if name != "rule")
-    return f"{execution['rule']} ({settings})"
+    return f"{execution['rule']} ({settings})" if settings else execution["rule"]
 
 
 def _render(template: str, **values: Any) -> str:

@@ -15,6 +15,8 @@ from lerobot_bottle.tasks.options import VALIDATION_SEEDS, TaskOptions
 def usual_rules(checkpoint: Path, ensemble: bool) -> list[str]:
     """Prefixes of half a chunk and a whole one, and the policy's other rules. An ensemble renders every frame."""
     agreed = stored.read(checkpoint)
+    if "prefix" not in rule_names(agreed):
+        return []
     chunk = agreed["policy"]["chunk_size"]
     others = [name for name in rule_names(agreed) if name != "prefix" and (ensemble or name != "ensemble")]
     return [f"prefix:{max(1, chunk // 2)}", f"prefix:{chunk}", *others]

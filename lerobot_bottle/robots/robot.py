@@ -1,7 +1,9 @@
 """What the simulation needs to know about an arm."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +26,7 @@ class Robot:
         joints: MJCF joint and actuator names, in the order of states and actions.
         units: What users see for each joint; `rad = value * rad_per_unit + zero_rad`.
         torque_share: The part of the servo's torque that each joint may use.
+        servos: The kinds that it is sold with, if all of its joints have the same.
         menagerie: The maker's model in MuJoCo Menagerie, whose bodies have the same frames.
         menagerie_bodies: Our body for each of its bodies that has another name.
     """
@@ -38,10 +41,17 @@ class Robot:
     low_rad: tuple[float, ...]
     high_rad: tuple[float, ...]
     torque_share: tuple[float, ...]
-    servos: dict[str, Servo]
-    menagerie: str
-    menagerie_bodies: dict[str, str]
     caveats: tuple[str, ...]
+    servos: dict[str, Servo] = field(default_factory=dict)
+    menagerie: str = ""
+    menagerie_bodies: dict[str, str] = field(default_factory=dict)
+
+    def only(self, joints: Sequence[str]) -> "Robot":
+        """The same robot, as one who reads and drives only these joints sees it."""
+        places = [self.joints.index(joint) for joint in joints]
+        by_joint = ("joints", "units", "rad_per_unit", "zero_rad", "low_rad", "high_rad", "torque_share")
+        kept: dict[str, Any] = {name: tuple(getattr(self, name)[place] for place in places) for name in by_joint}
+        return replace(self, **kept)
 
     @property
     def feature_names(self) -> list[str]:

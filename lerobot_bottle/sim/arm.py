@@ -13,21 +13,30 @@ _SHOVE_PERIOD, _SHOVE_STEPS, _SHOVE_CHANCE = 20, 3, 0.7
 
 
 class Arm:
-    """Attributes `joint_rad` and `speed_rad_s` are live, true values, shaped (worlds, joints)."""
+    """`joint_rad` and `speed_rad_s` are the driven joints' true values, shaped (worlds, joints)."""
 
     def __init__(self, batch: Batch, robot: Robot) -> None:
         self.robot = robot
-        first = batch.model.joint(robot.joints[0])
-        self.dofs = slice(first.dofadr[0], first.dofadr[0] + len(robot.joints))
-        self.joint_rad = batch.bind("qpos")[:, first.qposadr[0] :][:, : len(robot.joints)]
-        self.speed_rad_s = batch.bind("qvel")[:, self.dofs]
+        # The robot comes first in the model and has only hinges, so a joint has one place in qpos and in qvel.
+        dofs = [batch.model.joint(name).dofadr[0] for name in robot.joints]
+        self.dofs: slice | list[int] = slice(len(dofs)) if dofs == list(range(len(dofs))) else dofs
+        self._qpos, self._qvel = batch.bind("qpos"), batch.bind("qvel")
         self.offset_rad = np.zeros_like(self.joint_rad)
         self.kp = np.zeros_like(self.joint_rad)
         self._ctrl = batch.bind("ctrl")
-        self._applied_nm = batch.bind("qfrc_applied")[:, self.dofs]
+        self._applied_nm = batch.bind("qfrc_applied")
+        self._columns = np.array(dofs)
         self._stall_nm = batch.model.actuator_forcerange[:, 1]
         self._delay = np.zeros(batch.num_sims, dtype=int)
         self._queue = np.zeros((batch.num_sims, _QUEUE, len(robot.joints)))
+
+    @property
+    def joint_rad(self) -> np.ndarray:
+        return self._qpos[:, self.dofs]
+
+    @property
+    def speed_rad_s(self) -> np.ndarray:
+        return self._qvel[:, self.dofs]
 
     def randomize(self, worlds: np.ndarray, draw: Draw, fields: ModelFields) -> None:
         self.offset_rad[worlds] = np.radians(draw["calibration_offset_deg"])
@@ -38,7 +47,7 @@ class Arm:
 
     def place(self, worlds: np.ndarray, joint_rad: np.ndarray) -> None:
         joint_rad = np.clip(joint_rad, self.robot.low_rad, self.robot.high_rad)
-        self.joint_rad[worlds] = self._ctrl[worlds] = joint_rad
+        self._qpos[np.ix_(worlds, self._columns)] = self._ctrl[worlds] = joint_rad
         self._queue[worlds] = joint_rad[:, None]
 
     def as_read(self, joint_rad: np.ndarray) -> np.ndarray:
@@ -58,5 +67,6 @@ class Arm:
         since = phase - (u[:, 0] * (_SHOVE_PERIOD - _SHOVE_STEPS)).astype(int)
         shoved = (u[:, 1] < _SHOVE_CHANCE) & (since >= 0) & (since < _SHOVE_STEPS)
         strength = shoved * (0.3 + 0.7 * u[:, 2])
-        self._applied_nm[worlds] = strength[:, None] * (2 * u[:, 3:] - 1) * reach * self._stall_nm
+        pushes_nm = strength[:, None] * (2 * u[:, 3:] - 1) * reach * self._stall_nm
+        self._applied_nm[np.ix_(worlds, self._columns)] = pushes_nm
         return shoved

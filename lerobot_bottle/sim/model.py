@@ -1,5 +1,7 @@
 """Building MuJoCo models, and per-world changes to them."""
 
+from collections.abc import Sequence
+
 import mujoco
 import numpy as np
 
@@ -21,10 +23,12 @@ class ModelFields(dict[str, np.ndarray]):
         return self[field]
 
 
-def robot_spec(robot: Robot, servo: Servo) -> mujoco.MjSpec:
+def robot_spec(robot: Robot, servos: Servo | Sequence[Servo]) -> mujoco.MjSpec:
     """The robot's MJCF with its joint limits and an actuator per joint."""
     spec = mujoco.MjSpec.from_file(str(robot.mjcf))
-    for name, low, high, share in zip(robot.joints, robot.low_rad, robot.high_rad, robot.torque_share, strict=True):
+    each = [servos] * len(robot.joints) if isinstance(servos, Servo) else servos
+    rows = zip(robot.joints, robot.low_rad, robot.high_rad, robot.torque_share, each, strict=True)
+    for name, low, high, share, servo in rows:
         joint = spec.joint(name)
         joint.range = np.degrees([low, high])
         # Back-EMF: at the free speed it takes all of the stall torque.
@@ -64,6 +68,8 @@ def draw_meshes(spec: mujoco.MjSpec, robot: Robot) -> None:
     """Draw the maker's meshes in place of the robot's boxes. Collisions stay as they are."""
     import mujoco_menagerie
 
+    if not robot.menagerie:
+        raise UserError(f"There are no meshes for the {robot.name}. Leave out --env.meshes.")
     try:
         maker = mujoco_menagerie.get(robot.menagerie)
         xml = maker.xml(maker.default_model)

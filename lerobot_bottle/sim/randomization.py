@@ -26,6 +26,7 @@ class Range:
         nominal: The value with the family switched off, if not the centre.
         limits: What is physical. A stretched range stops here.
         start: Part of the episode's start, which the preset `none` keeps.
+        wide: The ends under the preset `wide`, if they are not 1.5 times as far apart.
     """
 
     family: str
@@ -35,10 +36,14 @@ class Range:
     size: int = 1
     nominal: float | tuple[float, ...] | None = None
     start: bool = False
+    wide: tuple[float, float] | None = None
 
     def scaled(self, scale: float) -> np.ndarray:
         """Both ends, shaped (2, size): shrunk towards the nominal value, or stretched about the centre."""
         ends = np.array([[self.low], [self.high]]) * np.ones(self.size)
+        if self.wide and scale > 1:
+            growth = (np.array(self.wide)[:, None] - ends) / (PRESETS["wide"] - 1)
+            return np.clip(ends + (scale - 1) * growth, *self.limits)
         pivot = ends.mean(0) if scale > 1 or self.nominal is None else np.asarray(self.nominal)
         return np.clip(pivot + scale * (ends - pivot), *self.limits)
 
@@ -81,6 +86,6 @@ def _resolve(ranges: Mapping[str, Range], settings: Any) -> dict[str, np.ndarray
                 raise UserError(f"{name} must be a pair such as [{r.low}, {r.high}].")
             low = number(f"The low end of {name}", given[name][0], *r.limits)
             high = number(f"The high end of {name}", given[name][1], low, r.limits[1])
-            r, scale = replace(r, low=low, high=high, nominal=None), 1.0
+            r, scale = replace(r, low=low, high=high, nominal=None, wide=None), 1.0
         ends[name] = r.scaled(number(f"The scale of {r.family}", scales.get(r.family, scale), 0, MAX_SCALE))
     return ends

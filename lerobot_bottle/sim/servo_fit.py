@@ -54,7 +54,7 @@ def fit_servo(
         arm.command(worlds, robot.from_rad(action_rad[step]), np.full(len(worlds), step))
         batch.step(worlds, nstep=substeps)
         if step < _CANDIDATES[:, 1].max():  # Earlier commands are unknown, so it is led until they are past.
-            arm.joint_rad[:] = state_rad[step + 1]
+            batch.bind("qpos")[:, arm.dofs] = state_rad[step + 1]
         elif step >= _SETTLING_STEPS:
             errors.append((arm.joint_rad - state_rad[step + 1])[:, :-1] ** 2)
     rms_deg = np.degrees(np.sqrt(np.mean(errors, axis=(0, 2)).reshape(len(_CANDIDATES), -1).mean(axis=1)))

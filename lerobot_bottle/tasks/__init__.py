@@ -1,8 +1,10 @@
 """The tasks. A task is one folder and one `register` line. Importing this loads no simulator."""
 
 from lerobot_bottle.tasks.bottle_lift import BottleLiftOptions
+from lerobot_bottle.tasks.bottle_lift_g1 import BottleLiftG1Options
 from lerobot_bottle.tasks.options import TaskOptions, register
 
 register(BottleLiftOptions)
+register(BottleLiftG1Options)
 
 __all__ = ["TaskOptions", "register"]

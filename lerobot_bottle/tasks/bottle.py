@@ -56,9 +56,14 @@ def add_bottle(spec: mujoco.MjSpec) -> None:
 
 
 def shape_bottle(
-    fields: ModelFields, radius: np.ndarray, height: np.ndarray, mass: np.ndarray, friction: np.ndarray
+    fields: ModelFields,
+    radius: np.ndarray,
+    height: np.ndarray,
+    mass: np.ndarray,
+    friction: np.ndarray,
+    raised: np.ndarray | float,
 ) -> None:
-    """Each argument has a value per world, in SI units."""
+    """Each argument has a value per world, in SI units. The centre of mass is `raised` above its usual height."""
     model = fields.model
     for name, (part_radius, bottom, top) in _parts(radius, height).items():
         geom = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_GEOM, f"bottle_{name}")
@@ -66,7 +71,7 @@ def shape_bottle(
             continue
         half = np.maximum(top - bottom, 1e-4) / 2
         fields["geom_size"][:, geom, 0], fields["geom_size"][:, geom, 1] = part_radius, half
-        fields["geom_pos"][:, geom, 2] = bottom + half - CENTRE_OF_MASS * height
+        fields["geom_pos"][:, geom, 2] = bottom + half - CENTRE_OF_MASS * height - raised
         fields["geom_rbound"][:, geom] = part_radius + half
         # The broad phase goes by this box, and would miss contacts outside the compiled one.
         fields["geom_aabb"][:, geom, 3:] = np.stack([part_radius, part_radius, part_radius + half], axis=1)
@@ -79,17 +84,17 @@ def shape_bottle(
 
 
 class Bottle:
-    """Where each world's bottle is. `radius` and `height` are live arrays with a value per world."""
+    """Where each world's bottle is. `radius`, `height` and `raised` are live arrays with a value per world."""
 
-    def __init__(self, batch: Batch, radius: np.ndarray, height: np.ndarray) -> None:
-        self.radius, self.height = radius, height
+    def __init__(self, batch: Batch, radius: np.ndarray, height: np.ndarray, raised: np.ndarray) -> None:
+        self.radius, self.height, self.raised = radius, height, raised
         self._joint = batch.joint("bottle")
         self.pose = self._joint.qpos
         self.position, self.velocity = self.pose[:, :3], self._joint.qvel[:, :3]
 
     def stand(self, worlds: np.ndarray, xy: np.ndarray) -> None:
         self.position[worlds, :2] = xy
-        self.position[worlds, 2] = CENTRE_OF_MASS * self.height[worlds]
+        self.position[worlds, 2] = CENTRE_OF_MASS * self.height[worlds] + self.raised[worlds]
 
     def remove(self, worlds: np.ndarray) -> None:
         """Stand it where no arm reaches it and no camera sees it."""
@@ -101,8 +106,11 @@ class Bottle:
         w, x, y, z = self._joint.qpos[:, 3:].T
         return np.stack([2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)], axis=1)
 
+    def foot(self) -> np.ndarray:
+        return self.position - (CENTRE_OF_MASS * self.height + self.raised)[:, None] * self.axis()
+
     def clearance_and_tilt(self) -> tuple[np.ndarray, np.ndarray]:
         """The height of the lowest point in metres, and the angle from upright in degrees."""
         cos = np.clip(self.axis()[:, 2], -1, 1)
-        below = np.maximum(CENTRE_OF_MASS * cos, (CENTRE_OF_MASS - 1) * cos) * self.height
+        below = np.maximum(CENTRE_OF_MASS * cos, (CENTRE_OF_MASS - 1) * cos) * self.height + self.raised * cos
         return self.position[:, 2] - below - self.radius * np.sqrt(1 - cos**2), np.degrees(np.arccos(cos))

@@ -132,6 +132,16 @@ class TaskOptions(draccus.ChoiceRegistry):
         return {"robot": self.info.robot.name, "cameras": cameras}
 
     @property
+    def usual_policy(self) -> str:
+        """The type that `run` makes, unless it is told another."""
+        return "act_lite"
+
+    @property
+    def recipes(self) -> dict[str, dict[str, Any]]:
+        """By policy type, the flags of `lerobot-train` that suit this task better than the common recipe's."""
+        return {}
+
+    @property
     def action_limits(self) -> tuple[np.ndarray, np.ndarray]:
         lead = np.array(self.info.max_lead, dtype=float)
         return (-lead, lead) if self.residual else self.info.robot.limits

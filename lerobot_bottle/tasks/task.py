@@ -14,6 +14,7 @@ import numpy as np
 from mjbatch import Batch
 
 from lerobot_bottle.errors import UserError
+from lerobot_bottle.robots.robot import Robot
 from lerobot_bottle.sim.arm import Arm
 from lerobot_bottle.sim.model import ModelFields, draw_meshes, physics_model
 from lerobot_bottle.sim.randomization import Draw
@@ -35,6 +36,7 @@ class Outcome(IntEnum):
     OVERSPEED = 8
     RESET_ERROR = 9
     NON_FINITE = 10
+    DISTURBED = 11
 
     @property
     def label(self) -> str:
@@ -67,14 +69,14 @@ class Task(ABC):
         spec.option.timestep = 1 / (self.info.fps * self.info.substeps)
         self.add_sensors(spec)
         self.batch = Batch(physics_model(spec), worlds)
-        self.arm = Arm(self.batch, self.info.robot)
+        self.arm = Arm(self.batch, self.driven())
         self.qpos = self.batch.bind("qpos")
         self.seeds = np.zeros(worlds, dtype=np.int64)
         self.draw = self.randomization.draw(self.seeds)
         self.control_step = np.zeros(worlds, dtype=np.int64)
         self.outcome = np.full(worlds, Outcome.TIMEOUT, dtype=np.int64)
         self.shoved = np.zeros(worlds, dtype=bool)
-        self.target = np.zeros(self.arm.joint_rad.shape, dtype=np.float32)
+        self.target = np.zeros((worlds, len(self.info.robot.joints)), dtype=np.float32)
         self._time = self.batch.bind("time").reshape(worlds)
         self._bad_start = np.zeros(worlds, dtype=bool)
 
@@ -129,6 +131,14 @@ class Task(ABC):
     def running(self) -> np.ndarray:
         return self.outcome == Outcome.RUNNING
 
+    def driven(self) -> Robot:
+        """The robot with every joint that has a motor. `TaskInfo.robot` has those that actions are for."""
+        return self.info.robot
+
+    def all_targets(self, action: np.ndarray) -> np.ndarray:
+        """The absolute targets for every driven joint, given those that the action stands for."""
+        return action
+
     def make_script(self) -> Script:
         return pkgutil.resolve_name(self.info.expert)(self)
 
@@ -173,7 +183,7 @@ class Task(ABC):
         if self.options.residual:
             action = self._script.act() + action.clip(*self.options.action_limits).astype(np.float32)
         self.target[:], steps = action, self.control_step[worlds]
-        self.arm.command(worlds, action[worlds], steps)
+        self.arm.command(worlds, self.all_targets(action)[worlds], steps)
         if self.options.disturbances:
             self.shoved[worlds] = self.arm.shove(worlds, self.seeds[worlds], steps, self.shove_reach()[worlds])
         self.batch.step(worlds, nstep=self.info.substeps)

@@ -11,11 +11,12 @@ from lerobot_bottle.errors import UserError
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
 from lerobot_bottle.policies.act_lite.network import ActLiteNetwork
 from lerobot_bottle.policies.scales import INPUT_BOUND, Scaler
+from lerobot_bottle.policies.strict import StrictLoading
 from lerobot_bottle.policies.vision import augment, fit_image, load_imagenet_weights
 from lerobot_bottle.runtime import ChunkQueue, execution_rule
 
 
-class ActLitePolicy(PreTrainedPolicy):
+class ActLitePolicy(StrictLoading, PreTrainedPolicy):
     """Takes states and gives actions in the robot's own units, and images of any size from 0 to 1."""
 
     config_class = ActLiteConfig
@@ -38,10 +39,8 @@ class ActLitePolicy(PreTrainedPolicy):
             load_imagenet_weights(self.network.backbones[0].layers)
         self.reset()
 
-    @classmethod
-    def from_pretrained(cls, *args: Any, **kwargs: Any) -> "ActLitePolicy":
-        """As LeRobot's, except that a missing or surplus tensor is an error."""
-        return super().from_pretrained(*args, **{**kwargs, "strict": True})
+    def sample_with(self, generator: torch.Generator) -> None:
+        self.network.sampler = generator
 
     def get_optim_params(self) -> list[dict[str, Any]]:
         pretrained = set(self.network.backbones.parameters()) if self.config.backbone == "resnet18" else set()

@@ -1,10 +1,10 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from lerobot.configs.policies import PreTrainedConfig
-from lerobot.configs.types import NormalizationMode
 from lerobot.optim.optimizers import AdamConfig
 
-from lerobot_bottle.errors import UserError, require_between
+from lerobot_bottle.errors import require_between, require_choice
+from lerobot_bottle.policies.state_config import StateConfig
 from lerobot_bottle.tasks.options import MAX_WORLDS, VALIDATION_SEEDS
 
 MAX_ROLLOUT_SAMPLES = 2**22
@@ -12,15 +12,13 @@ MAX_ROLLOUT_SAMPLES = 2**22
 
 @PreTrainedConfig.register_subclass("ppo")
 @dataclass
-class PpoConfig(PreTrainedConfig):
+class PpoConfig(StateConfig):
     """A Gaussian policy over the true state. One step of `lerobot-train` is one minibatch."""
-
-    push_to_hub: bool = False
-    # The model normalises for itself, so its statistics are saved and loaded with its weights.
-    normalization_mapping: dict[str, NormalizationMode] = field(default_factory=dict)
 
     # The hidden layers of the actor, and of the critic.
     hidden_sizes: tuple[int, ...] = (128, 128)
+    # silu or elu
+    feedforward_activation: str = "silu"
     # The critic also sees the last output, and what the actor cannot: masses, friction, gains and delay.
     privileged_critic: bool = True
     # These two are set from the env: the size of that extra input, and whether outputs are offsets from the state.
@@ -69,6 +67,7 @@ class PpoConfig(PreTrainedConfig):
         }
         for name, (low, high) in limits.items():
             require_between(f"--policy.{name}", getattr(self, name), low, high)
+        require_choice("--policy.feedforward_activation", self.feedforward_activation, ("silu", "elu"))
         for size in self.hidden_sizes:
             require_between("Each of --policy.hidden_sizes", size, 1, 8192)
         require_between("--policy.rollout_worlds times rollout_steps", self.rollout_samples, 2, MAX_ROLLOUT_SAMPLES)
@@ -77,31 +76,5 @@ class PpoConfig(PreTrainedConfig):
     def rollout_samples(self) -> int:
         return self.rollout_worlds * self.rollout_steps
 
-    @property
-    def chunk_size(self) -> int:
-        return 1
-
-    def validate_features(self) -> None:
-        if self.image_features or self.robot_state_feature is None or self.env_state_feature is None:
-            raise UserError(
-                "ppo reads observation.state and observation.environment_state, and no image. "
-                f"It was given: {', '.join(self.input_features)}."
-            )
-
     def get_optimizer_preset(self) -> AdamConfig:
         return AdamConfig(lr=self.optimizer_lr, grad_clip_norm=self.optimizer_grad_clip_norm, fused=True)
-
-    def get_scheduler_preset(self) -> None:
-        return None
-
-    @property
-    def observation_delta_indices(self) -> None:
-        return None
-
-    @property
-    def action_delta_indices(self) -> None:
-        return None
-
-    @property
-    def reward_delta_indices(self) -> None:
-        return None

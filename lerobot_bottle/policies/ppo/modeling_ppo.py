@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import pairwise
 from math import log
 from typing import Any
@@ -12,6 +12,7 @@ from lerobot_bottle.data.describe import provenance
 from lerobot_bottle.errors import UserError
 from lerobot_bottle.policies.ppo.configuration_ppo import PpoConfig
 from lerobot_bottle.policies.scales import INPUT_BOUND, Scaler
+from lerobot_bottle.policies.strict import StrictLoading
 from lerobot_bottle.tasks import TaskOptions
 
 PRIVILEGED = "privileged"
@@ -38,21 +39,21 @@ class RunningScaler(Scaler):
         self.scale.copy_((variance.clamp(min=0) + _MIN_SCALE**2).sqrt())
 
 
-def _mlp(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
+def _mlp(inputs: int, config: PpoConfig, outputs: int) -> nn.Sequential:
     """Its output starts at exactly zero, so a residual policy starts as its script."""
-    layers = [nn.Linear(*sizes) for sizes in pairwise([inputs, *hidden, outputs])]
+    layers = [nn.Linear(*sizes) for sizes in pairwise([inputs, *config.hidden_sizes, outputs])]
+    activation = {"silu": nn.SiLU, "elu": nn.ELU}[config.feedforward_activation]
     for layer in layers:
         nn.init.orthogonal_(layer.weight, 0 if layer is layers[-1] else 1.5)
         nn.init.zeros_(layer.bias)
-    return nn.Sequential(*(part for layer in layers[:-1] for part in (layer, nn.SiLU())), layers[-1])
+    return nn.Sequential(*(part for layer in layers[:-1] for part in (layer, activation())), layers[-1])
 
 
-class PpoPolicy(PreTrainedPolicy):
+class PpoPolicy(StrictLoading, PreTrainedPolicy):
     """Takes states and gives actions in the env's own units.
 
     Attributes:
         next_loss: Set by the trainer, which owns the rollouts.
-        sampler: Set it to draw actions from the policy's distribution, in place of taking their mean.
     """
 
     config_class = PpoConfig
@@ -73,11 +74,11 @@ class PpoPolicy(PreTrainedPolicy):
         sizes = config.robot_state_feature.shape[0], config.env_state_feature.shape[0]
         self.state_scaler, self.env_scaler = map(RunningScaler, sizes)
         self.privileged_scaler = RunningScaler(config.privileged_size) if config.privileged_critic else None
-        self.actor = _mlp(sum(sizes), config.hidden_sizes, actions)
-        self.critic = _mlp(sum(sizes) + config.privileged_size * config.privileged_critic, config.hidden_sizes, 1)
+        self.actor = _mlp(sum(sizes), config, actions)
+        self.critic = _mlp(sum(sizes) + config.privileged_size * config.privileged_critic, config, 1)
         self.log_std = nn.Parameter(torch.full((actions,), log(config.initial_std)))
         self.next_loss: Callable[[], tuple[Tensor, dict[str, float]]] | None = None
-        self.sampler: torch.Generator | None = None
+        self._sampler: torch.Generator | None = None
 
     def _fit_to(self, env: TaskOptions) -> None:
         info = env.info
@@ -86,10 +87,9 @@ class PpoPolicy(PreTrainedPolicy):
         self.action_scaler.scale.copy_(torch.tensor(info.max_lead))
         self.action_limits.copy_(torch.stack([torch.as_tensor(limit) for limit in env.action_limits]))
 
-    @classmethod
-    def from_pretrained(cls, *args: Any, **kwargs: Any) -> "PpoPolicy":
-        """As LeRobot's, except that a missing or surplus tensor is an error."""
-        return super().from_pretrained(*args, **{**kwargs, "strict": True})
+    def sample_with(self, generator: torch.Generator) -> None:
+        """From now on, draw actions from the policy's distribution, in place of taking their mean."""
+        self._sampler = generator
 
     @property
     def scalers(self) -> dict[str, RunningScaler]:
@@ -117,8 +117,8 @@ class PpoPolicy(PreTrainedPolicy):
     @torch.no_grad()
     def select_action(self, batch: dict[str, Tensor], **_: Any) -> Tensor:
         output = self.actor(self.inputs(batch))
-        if self.sampler is not None:
-            output = output + self.log_std.exp() * torch.randn(output.shape, generator=self.sampler).to(output)
+        if self._sampler is not None:
+            output = output + self.log_std.exp() * torch.randn(output.shape, generator=self._sampler).to(output)
         return self.to_action(output, batch[OBS_STATE])
 
     def predict_action_chunk(self, batch: dict[str, Tensor], **_: Any) -> Tensor:
