@@ -12,7 +12,6 @@ from lerobot_bottle.contract import stored
 from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.evaluation import assess, report
 from lerobot_bottle.files import atomic_folder, resumable
-from lerobot_bottle.pipeline.staged import Plan
 from lerobot_bottle.pipeline.training import announce, train
 from lerobot_bottle.plugin.recipes import POLICY_TYPES
 from lerobot_bottle.policies.checkpoint import BEST, checkpoints
@@ -49,7 +48,11 @@ class Job:
 def run(job: Job, output_dir: Path) -> None:
     began, out = time.monotonic(), output_dir.expanduser()
     selected, bundle = out / "selected", out / "policy"
-    plan = Plan(job.env, job.train_flags) if job.train_flags.get("--policy.type") == "staged" else None
+    plan = None
+    if job.train_flags.get("--policy.type") == "staged":
+        from lerobot_bottle.pipeline.staged import Plan
+
+        plan = Plan(job.env, job.train_flags)
     record = {"format_version": FORMAT_VERSION, **vars(job), "env": job.env.record()}
     if (out / "run.json").is_file() and {path.name for path in out.iterdir()} <= {"run.json", ".lock"}:
         (out / "run.json").unlink()  # That attempt made nothing, so it need not bind this one to its flags.

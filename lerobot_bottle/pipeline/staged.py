@@ -1,6 +1,7 @@
 """The trainings behind a `staged` policy: the approach, the grasp at each mass, and the grasp from real handovers."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,18 +9,22 @@ import numpy as np
 import yaml
 from safetensors.numpy import save_file
 
-from lerobot_bottle.contract import ENVIRONMENT_STATE
+from lerobot_bottle.contract import Contract
 from lerobot_bottle.errors import UserError
 from lerobot_bottle.files import atomic, atomic_folder, read_json, write_json
 from lerobot_bottle.pipeline.training import announce, train
 from lerobot_bottle.policies.checkpoint import locate
-from lerobot_bottle.policies.player import trained
+from lerobot_bottle.policies.composite import ask, join, load_part
+from lerobot_bottle.policies.ppo.modeling_ppo import PpoPolicy
+from lerobot_bottle.policies.staged.modeling_staged import StagedPolicy
 from lerobot_bottle.release.bundle import TRAINING
 from lerobot_bottle.robots.g1 import G1
-from lerobot_bottle.runtime import STATE
 from lerobot_bottle.settings import number
 from lerobot_bottle.tasks import TaskOptions
 from lerobot_bottle.tasks.bottle_lift_g1 import APPROACH, FULL, GRASP, BottleLiftG1Options
+from lerobot_bottle.tasks.bottle_lift_g1.sequence import BEGINS, Sequence
+from lerobot_bottle.tasks.bottle_lift_g1.task import Full
+from lerobot_bottle.tasks.bottle_lift_g1.views import PHASES
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
 from lerobot_bottle.tasks.task import Outcome
 
@@ -43,18 +48,13 @@ class Plan:
         masses = str(self._flags.pop("--policy.masses", MASSES_KG)).strip("[]").split(",")
         self._masses_kg = [number("Each of --policy.masses", mass, 0.01, 2) for mass in masses]
         named = {stage: self._flags.pop(f"--policy.{stage}", None) for stage in (APPROACH, GRASP)}
-        self._parts = {stage: locate(path) for stage, path in named.items() if path}
-        for stage, part in self._parts.items():
-            trained(part, env.stage(stage))
+        self._parts = {stage: self._load(stage, locate(path)) for stage, path in named.items() if path}
         self._trainings: dict[str, Any] = {}
 
     def carry_out(self, out: Path, target: Path) -> None:
-        from lerobot_bottle.policies.composite import join
-        from lerobot_bottle.policies.staged.modeling_staged import StagedPolicy
-
         parts = self._parts
         if APPROACH not in parts:
-            parts[APPROACH] = self._train(out / APPROACH, APPROACH, "wide")
+            parts[APPROACH] = self._load(APPROACH, self._train(out / APPROACH, APPROACH, "wide"))
         if GRASP not in parts:
             grasp = None
             for place, mass_kg in enumerate(self._masses_kg, 1):
@@ -62,11 +62,15 @@ class Plan:
                 scenes.write_text(yaml.safe_dump({"ranges": {"bottle_mass_kg": [mass_kg, mass_kg]}}))
                 grasp = self._train(scenes.with_suffix(""), GRASP, scenes, grasp)
             if not (handovers := out / "handovers.safetensors").is_file():
-                self._collect_handovers(parts[APPROACH], handovers)
-            parts[GRASP] = self._train(out / "grasp_handovers", GRASP, "wide", grasp, {"--env.handovers": handovers})
-        with atomic_folder(target) as partial:
-            join(StagedPolicy, self._env, parts, partial)
-            write_json(partial / TRAINING, {"trainings": self._trainings})
+                self._collect_handovers(parts[APPROACH][1], handovers)
+            grasp = self._train(out / "grasp_handovers", GRASP, "wide", grasp, {"--env.handovers": handovers})
+            parts[GRASP] = self._load(GRASP, grasp)
+        with atomic_folder(target) as new:
+            join(StagedPolicy, self._env, parts, new)
+            write_json(new / TRAINING, {"trainings": self._trainings})
+
+    def _load(self, stage: str, folder: Path) -> tuple[Contract, PpoPolicy]:
+        return load_part(stage, folder, self._env.stage(stage).describe())
 
     def _train(
         self,
@@ -86,22 +90,15 @@ class Plan:
         self._trainings[folder.name] = read_json(best / TRAINING)
         return best
 
-    def _collect_handovers(self, approach: Path, path: Path) -> None:
+    def _collect_handovers(self, approach: PpoPolicy, path: Path) -> None:
         """The states in which the frozen approach and the ingress leave the arm, on training seeds."""
-        from lerobot_bottle.policies.actor import LoadedPolicy
-        from lerobot_bottle.tasks.bottle_lift_g1.sequence import BEGINS, Sequence
-        from lerobot_bottle.tasks.bottle_lift_g1.task import Full
-        from lerobot_bottle.tasks.bottle_lift_g1.views import PHASES
-
         announce("Collecting handovers")
-        policy, task = LoadedPolicy(approach, {}), Full(replace(self._env, randomization="wide"), _HANDOVERS)
+        task = Full(replace(self._env, randomization="wide"), _HANDOVERS)
         sequence = Sequence(G1[self._env.hand], task.worlds, self._env.waypoint_m)
         task.reset(FIRST_TRAINING_SEED + np.arange(task.worlds))
         arrived = np.zeros(task.worlds, dtype=bool)
         while task.running.any():
-            action = sequence.act(
-                task.scene(), lambda *seen: policy.act(dict(zip((STATE, ENVIRONMENT_STATE), seen, strict=True)))
-            )
+            action = sequence.act(task.scene(), partial(ask, approach))
             arrived |= task.running & (sequence.clock == BEGINS[PHASES[0]])
             task.outcome[arrived] = Outcome.TIMEOUT
             task.step(action)
@@ -109,5 +106,5 @@ class Plan:
             raise UserError(
                 "The approach never reached the outer gate, so it hands nothing over. Give it more --steps."
             )
-        with atomic(path) as partial:
-            save_file({name: task.batch.bind(name)[arrived] for name in ("qpos", "qvel")}, partial)
+        with atomic(path) as new:
+            save_file({name: task.batch.bind(name)[arrived] for name in ("qpos", "qvel")}, new)

@@ -37,6 +37,33 @@ def _features_in(agreed: Contract) -> dict[str, dict[str, PolicyFeature]]:
     return features(sizes[OBS_STATE], sizes[OBS_ENV_STATE], agreed["action"]["shape"][0])
 
 
+def _build(name: str, agreed: Contract, offer: Description) -> PpoPolicy:
+    """With no weights yet. `offer` says what the numbers mean that it will be given."""
+    fit.check(agreed, offer, transfer=False, prefix=False, what=f"{name} stage")
+    if agreed["policy"]["type"] != "ppo":
+        raise UserError(f"The {name} stage must be a ppo policy, not {agreed['policy']['type']}.")
+    config = draccus.decode(PpoConfig, agreed["policy"]["settings"] | {"device": "cpu"})
+    vars(config).update(_features_in(agreed))
+    return PpoPolicy(config)
+
+
+def load_part(name: str, folder: Path, offer: Description) -> tuple[Contract, PpoPolicy]:
+    """The ppo policy in `folder`, or the part of that name of a composite one."""
+    agreed, weights = stored.verify(folder), load_file(folder / stored.WEIGHTS)
+    if own := agreed["policy"]["settings"].get("parts", {}).get(name):
+        agreed, prefix = own, f"parts.{name}."
+        weights = {key.removeprefix(prefix): value for key, value in weights.items() if key.startswith(prefix)}
+    part = _build(name, agreed, offer)
+    part.load_state_dict(weights)
+    return agreed, part
+
+
+def ask(part: PpoPolicy, state: np.ndarray, environment_state: np.ndarray) -> np.ndarray:
+    batch = {OBS_STATE: state, OBS_ENV_STATE: environment_state}
+    tensors = {key: torch.as_tensor(values, device=part.log_std.device) for key, values in batch.items()}
+    return part.select_action(tensors).cpu().numpy()
+
+
 class CompositePolicy(StrictLoading, PreTrainedPolicy):
     """A subclass says what each part is shown, and how their actions make one."""
 
@@ -46,27 +73,15 @@ class CompositePolicy(StrictLoading, PreTrainedPolicy):
     def __init__(self, config: Any, **_: Any) -> None:
         super().__init__(config)
         config.validate_features()
-        self.parts = nn.ModuleDict()
-        for name, offer in self.offers().items():
-            agreed = config.parts[name]
-            if agreed["policy"]["type"] != "ppo":
-                raise UserError(f"The part {name} must be a ppo policy, not {agreed['policy']['type']}.")
-            fit.check(agreed, offer, transfer=False, prefix=False, what=f"{name} stage")
-            part = draccus.decode(PpoConfig, agreed["policy"]["settings"] | {"device": config.device})
-            vars(part).update(_features_in(agreed))
-            self.parts[name] = PpoPolicy(part)
+        self.parts = nn.ModuleDict(
+            {name: _build(name, config.parts[name], offer) for name, offer in self.offers().items()}
+        )
         self.requires_grad_(False)
         self.reset()
 
     def offers(self) -> dict[str, Description]:
         """What the numbers mean that each part is given, and that it gives."""
         raise NotImplementedError
-
-    def ask(self, name: str, state: np.ndarray, environment_state: np.ndarray) -> np.ndarray:
-        device = self.parts[name].log_std.device
-        batch = {OBS_STATE: state, OBS_ENV_STATE: environment_state}
-        tensors = {key: torch.as_tensor(values, device=device) for key, values in batch.items()}
-        return self.parts[name].select_action(tensors).cpu().numpy()
 
     def sample_with(self, generator: torch.Generator) -> None:
         for part in self.parts.values():
@@ -82,14 +97,16 @@ class CompositePolicy(StrictLoading, PreTrainedPolicy):
         return self.get_optim_params()
 
 
-def join(kind: type[CompositePolicy], env: TaskOptions, parts: dict[str, Path], folder: Path) -> None:
-    """Save the policies in `parts` as one, for `env`."""
-    contracts = {name: stored.verify(part) for name, part in parts.items()}
+def join(
+    kind: type[CompositePolicy], env: TaskOptions, parts: dict[str, tuple[Contract, PpoPolicy]], folder: Path
+) -> None:
+    """Save `parts` as one policy for `env`."""
+    contracts = {name: agreed for name, (agreed, _) in parts.items()}
     totals = {key: sum(agreed["data"][key] for agreed in contracts.values()) for key in ("episodes", "frames")}
     agreed = contract.begin(env.describe(), {"repo_id": None, **totals})
     policy = kind(kind.config_class(parts=contracts, device="cpu", **_features_in(agreed)))
-    for name, part in parts.items():
-        policy.parts[name].load_state_dict(load_file(part / stored.WEIGHTS))
+    for name, (_, part) in parts.items():
+        policy.parts[name].load_state_dict(part.state_dict())
     policy.save_pretrained(folder)
     for processor in with_own_contract(plain_processors(policy.config), agreed):
         processor.save_pretrained(folder)

@@ -50,9 +50,9 @@ class Graph(torch.nn.Module):
 
 def export(folder: Path, target: Path) -> dict[str, float]:
     """The folder `target` appears only if it reproduces PyTorch's actions. Returns the figures of that check."""
-    if "parts" in stored.read(folder)["policy"]["settings"]:
-        raise UserError("This policy runs a script between its parts, which ONNX cannot hold. Export a part instead.")
     agreed = stored.verify(folder)
+    if "parts" in agreed["policy"]["settings"]:
+        raise UserError("This policy runs a script between its parts, which ONNX cannot hold. Export a stage's run.")
     with atomic_folder(target) as partial:
         _write_graph(Graph(LoadedPolicy(folder, _ON_CPU)), partial / runtime.MODEL)
         hashes = {**agreed["sha256"], runtime.MODEL: sha256(partial / runtime.MODEL)}

@@ -55,8 +55,10 @@ class BottleTask(Task):
             )
 
     def shape_scene(self, fields: ModelFields, draw: Draw) -> None:
-        sizes = (draw[f"bottle_{name}"][:, 0] for name in ("radius_m", "height_m", "mass_kg", "friction"))
-        shape_bottle(fields, *sizes, raised=draw[_RAISED][:, 0] if _RAISED in draw else 0)
+        radius, height, mass, friction = (
+            draw[f"bottle_{name}"][:, 0] for name in ("radius_m", "height_m", "mass_kg", "friction")
+        )
+        shape_bottle(fields, radius, height, mass, friction, draw[_RAISED][:, 0] if _RAISED in draw else 0)
 
     def stand_bottle(self, worlds: np.ndarray, xy: np.ndarray) -> None:
         """Where these worlds' episodes begin."""
@@ -68,7 +70,8 @@ class BottleTask(Task):
         return self._depth_now < -1e-6
 
     def held(self) -> np.ndarray:
-        return opposed(*self.grip_forces().values())
+        one, other = self.grip_forces().values()
+        return opposed(one, other)
 
     def displacement_m(self) -> np.ndarray:
         return np.linalg.norm(self.bottle.position[:, :2] - self._start_xy, axis=1)

@@ -6,7 +6,7 @@ from lerobot.utils.constants import OBS_ENV_STATE, OBS_STATE
 from torch import Tensor
 
 from lerobot_bottle.contract import Description
-from lerobot_bottle.policies.composite import CompositePolicy
+from lerobot_bottle.policies.composite import CompositePolicy, ask
 from lerobot_bottle.policies.staged.configuration_staged import StagedConfig
 from lerobot_bottle.robots.g1 import G1
 from lerobot_bottle.tasks.bottle_lift_g1 import APPROACH, GRASP, BottleLiftG1Options
@@ -42,5 +42,6 @@ class StagedPolicy(CompositePolicy):
             env = self._env
             self._sequence = Sequence(G1[env.hand], len(state), env.waypoint_m, follow_bottle=rule != "fixed_path")
         scene = Scene(state.cpu().numpy(), batch[OBS_ENV_STATE].cpu().numpy())
-        residual = None if rule == "zero_residual" else partial(self.ask, GRASP)
-        return torch.from_numpy(self._sequence.act(scene, partial(self.ask, APPROACH), residual)).to(state.device)
+        residual = None if rule == "zero_residual" else partial(ask, self.parts[GRASP])
+        targets = self._sequence.act(scene, partial(ask, self.parts[APPROACH]), residual)
+        return torch.from_numpy(targets).to(state.device)

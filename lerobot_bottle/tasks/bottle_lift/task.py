@@ -33,7 +33,9 @@ class BottleLift(BottleTask):
     def build_scene(self) -> mujoco.MjSpec:
         spec = robot_spec(SO101, self.servo)
         # What is drawn of the mount goes with a measured camera, which would otherwise be inside it or behind it.
-        spec.geom("camera_mount").pos += np.subtract(*(i.cameras["wrist"].position for i in (self.info, INFO)))
+        spec.geom("camera_mount").pos += np.subtract(
+            self.info.cameras["wrist"].position, INFO.cameras["wrist"].position
+        )
         add_table(spec, centre=(0.25, 0), half_size=(0.45, 0.55))
         add_bottle(spec)
         harden_contacts(spec)

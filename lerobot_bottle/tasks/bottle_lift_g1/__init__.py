@@ -41,7 +41,7 @@ def _info(task: str, hand: str, decimation: int) -> TaskInfo:
         fps=60,
         substeps=decimation,
         seconds=12,
-        cameras={"head": Camera(position=(0.0576, 0.0175, 0.43), look_at=(0.45, 0.0175, 0), fovy_deg=58, body="base")},
+        cameras={"head": Camera(position=(0.0576, 0.0175, 0.43), look_at=(0.34, -0.26, 0.1), fovy_deg=58, body="base")},
         overview=Camera(position=(1.05, 0.1, 0.42), look_at=(0.26, -0.19, 0.21), fovy_deg=38),
         environment_state={FULL: seen, APPROACH: views.APPROACH_NAMES, GRASP: views.grasp_names(robot)}[task],
         ranges={
@@ -59,7 +59,10 @@ def _info(task: str, hand: str, decimation: int) -> TaskInfo:
         },
         simulation=f"lerobot_bottle.tasks.bottle_lift_g1.task:{task.capitalize()}",
         expert="lerobot_bottle.tasks.bottle_lift_g1.task:Expert",
-        caveats=("The bottle is rigid, its contents do not move, and its pose is known exactly.",),
+        caveats=(
+            "The bottle is rigid, its contents do not move, and its pose is known exactly.",
+            "The head camera is where the maker's is, but is turned towards the bottle.",
+        ),
         max_lead=(lead,) * len(acted),
         rewards=_APPROACH_REWARDS if task == APPROACH else _LIFT_REWARDS,
         hidden_ranges=("bottle_mass_kg", "bottle_mass_raised_m", "bottle_friction", "delay_frames"),
@@ -95,7 +98,8 @@ class BottleLiftG1Options(TaskOptions):
 
     @property
     def hardware(self) -> dict[str, Any]:
-        return {**super().hardware, "hand": self.hand, "task": self.task, "waypoint_m": self.waypoint_m}
+        waypoint = {} if self.task == GRASP else {"waypoint_m": self.waypoint_m}
+        return {**super().hardware, "hand": self.hand, "task": self.task, **waypoint}
 
     @property
     def usual_policy(self) -> str:
