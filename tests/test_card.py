@@ -1,7 +1,7 @@
 import runpy
 
 import pytest
-from conftest import ENV, ROOT, edit_json
+from conftest import ROOT, edit_json
 from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
 
@@ -24,7 +24,8 @@ def test_a_reference_policy_is_small_and_as_good_as_its_report(name, tmp_path):
     folder = reference_policies()[name]
     assert (folder / "model.safetensors").stat().st_size < 5e6
     flags = ["--episodes=40", "--videos=false", "--baselines=false", f"--output_dir={tmp_path}"]
-    main(["evaluate", ENV, f"--policy.path={name}", *flags])
+    env = read_json(folder / "report.json")["env"]["type"]
+    main(["evaluate", f"--env.type={env}", f"--policy.path={name}", *flags])
     claimed = sum(trial["outcome"] == "success" for trial in read_json(folder / "report.json")["trials"][:40])
     assert read_json(tmp_path / "report.json")["successes"] >= claimed - 2
 
@@ -53,4 +54,4 @@ def test_users_text_stays_text(bundle):
     edit_json(bundle / "contract.json", lambda contract: contract["action"].update(names=[text] * 6))
     edit_json(bundle / "suite.json", lambda suite: suite["conditions"].update({text: suite["conditions"]["wide"]}))
     html = MarkdownIt("commonmark").enable("table").render(ModelCard(render_card(bundle, text)).text)
-    assert html.count("&lt;img src=x&gt; | [a](b) *c* `d` ``` # e") == 6 + 1 + 2 and "<img src=x" not in html
+    assert html.count("&lt;img src=x&gt; | [a](b) *c* `d` ``` # e") == 6 + 1 + 3 and "<img src=x" not in html

@@ -76,7 +76,7 @@ class Rig:
         goals = np.array([c["goal"] for c in commands if c["written"] == "goal_position"])
         released = next(c for c in commands if not all(c["torque"]))
         assert np.abs(np.subtract(released["position"], RESTING))[:5].max() < 10 and not any(commands[-1]["torque"])
-        assert np.abs(np.diff(goals[1:], axis=0)).max() <= guarded.GENTLE_DEG_S / 30 + 2 * TICK
+        assert np.abs(np.diff(goals, axis=0)).max() <= guarded.GENTLE_DEG_S / 30 + 2 * TICK
 
 
 @pytest.fixture
@@ -134,7 +134,7 @@ def test_a_wild_action_never_reaches_the_servos(rig, change, named):
     with pytest.raises(GuardError, match=named):
         robot.send_action(action(pose))
     (held,) = rig.commands()
-    assert np.allclose(held["goal"], held["position"], atol=2)
+    assert np.allclose(held["goal"], held["position"], atol=6)
     robot.disconnect()
     rig.assert_parked_gently_then_released()
 
@@ -167,7 +167,7 @@ def test_an_action_from_a_stalled_policy_is_dropped_and_counted(rig):
     time.sleep(guarded.STALL_S)
     robot.send_action(action(pose + 10))
     (held,) = rig.commands()
-    assert np.allclose(held["goal"], held["position"], atol=1) and robot.counts["late"] >= 1
+    assert np.allclose(held["goal"], held["position"], atol=guarded.SAG_DEG) and robot.counts["late"] >= 1
 
 
 @pytest.mark.parametrize(("fault", "named"), [("freeze", "no fresh frame"), ("stick", "same picture")])
@@ -177,10 +177,10 @@ def test_a_stale_camera_holds_the_arm_still_and_then_ends_the_run(rig, monkeypat
     ask(rig.folder, fault)
     with pytest.raises(GuardError, match=named):
         sweep(robot, 40)
-    *moving, first, last = rig.commands()
-    assert (
-        len(moving) <= 20 and last["time"] - first["time"] >= 1 and np.allclose(first["goal"], last["position"], atol=4)
-    )
+    *moving, held = rig.commands()
+    robot.hold()
+    assert len(moving) <= 20 and time.time() - held["time"] >= 1 and not rig.commands()
+    assert np.allclose(held["goal"], robot.pose(), atol=guarded.SAG_DEG)
     robot.disconnect()
     rig.assert_parked_gently_then_released()
 

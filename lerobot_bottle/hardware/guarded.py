@@ -32,6 +32,8 @@ logger = logging.getLogger(__name__)
 GENTLE_DEG_S = 40.0
 JUMP_DEG = 45.0
 STALL_S = 0.5
+SAG_DEG = 3.0
+"""A target must lie this far from its joint to carry the arm's weight."""
 CAMERA_PATIENCE_S = 2.0
 FOLDED = (0.0, -97.0, 85.0, 60.0, -90.0, 0.0)
 """A pose of the model from which an arm without torque has nowhere to fall."""
@@ -69,7 +71,7 @@ class SO101Guarded(SOFollower):
         self.sent = self._rest = np.zeros(len(SO101.joints))
         self._feeds = Feeds(self.cameras)
         self._period_s = 1 / self.contract["rates_hz"]["control"] if self.contract else _TICK_S
-        self._powered = self._catching_up = False
+        self._powered = self._catching_up = self._holding = False
         self._fault: GuardError | None = None
         self._wanted: np.ndarray | None = None
         self._grasp: np.ndarray | None = None
@@ -136,6 +138,9 @@ class SO101Guarded(SOFollower):
             self.disconnect()
             raise
 
+    def calibrate(self) -> None:
+        raise UserError(f"The guard depends on the calibration, so it cannot change it. {RECALIBRATE}")
+
     def pose(self) -> np.ndarray:
         with self._on_the_bus():
             return np.array(list(self.bus.sync_read("Present_Position", num_retry=_RETRIES).values()))
@@ -201,7 +206,10 @@ class SO101Guarded(SOFollower):
 
     def hold(self) -> None:
         """Stop where the arm is. The jaws keep their grip."""
-        self._write(np.append(self.pose()[:-1], self.sent[-1]))
+        if not self._holding:  # Each new hold would follow the arm's sag downwards.
+            present = self.pose()[:-1]
+            self._write(np.append(self.sent[:-1].clip(present - SAG_DEG, present + SAG_DEG), self.sent[-1]))
+        self._holding = True
 
     def return_to_start(self) -> None:
         """Put down whatever the jaws hold where they took it, and go gently to the pose that episodes start in."""
@@ -260,7 +268,7 @@ class SO101Guarded(SOFollower):
     def _write(self, target: np.ndarray) -> None:
         with self._on_the_bus():
             self.bus.sync_write("Goal_Position", dict(zip(SO101.joints, target.tolist(), strict=True)))
-        self.sent, self._sent_at = target, time.monotonic()
+        self.sent, self._sent_at, self._holding = target, time.monotonic(), False
 
     @contextmanager
     def _on_the_bus(self) -> Iterator[None]:

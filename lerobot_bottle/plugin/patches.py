@@ -101,6 +101,7 @@ def _decode_rollout(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()
             _patch_act(relative=False, anneal=False)  # It would give a relative ACT its recording's statistics.
     if config.robot.type == GUARDED:
         _record_what_was_sent()
+        _put_down_between_episodes()
     return config
 
 
@@ -127,6 +128,13 @@ def _record_what_was_sent() -> None:
     strategy: Any
     for strategy in (dagger, episodic, highlight, sentry):
         strategy.send_next_action = send
+
+
+def _put_down_between_episodes() -> None:
+    """LeRobot's way back to the start takes a second, and opens the jaws in mid-air."""
+    from lerobot.rollout.strategies.episodic import EpisodicStrategy
+
+    EpisodicStrategy.return_to_initial_position = staticmethod(lambda hw, **_: hw.robot_wrapper.inner.return_to_start())
 
 
 def _share_the_keyboard() -> None:

@@ -96,6 +96,8 @@ def read_calibration(path: Path) -> Calibration:
     require_between(f"The size of {path} in bytes", path.stat().st_size, 0, _MAX_BYTES)
     try:
         return _checked(json.loads(path.read_bytes(), object_pairs_hook=_unique))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path} is not valid JSON ({error}). Put that right, or: {RECALIBRATE}") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is no usable calibration: {str(error).rstrip('.')}. {RECALIBRATE}") from None
 
