@@ -23,7 +23,7 @@ _COLORS = {
     "cap": (0.85, 0.2, 0.15),
 }
 _APPROACH_REWARDS = {"near": 1, "there": 2, "posture": 1, "rest": 1, SUCCESS: 0, FAILURE: -30, EFFORT: -0.3, JERK: -0.3}
-_LIFT_REWARDS = {"grip": 1, "lift": 2, "upright": 2, "steady": 1, SUCCESS: 0, FAILURE: -60, EFFORT: -0.5, JERK: -0.5}
+_LIFT_REWARDS = {"firm": 1, "lift": 1, "upright": 2, "steady": 2, SUCCESS: 0, FAILURE: -20, EFFORT: -3, JERK: 0}
 
 
 def _info(task: str, hand: str, decimation: int) -> TaskInfo:
@@ -112,9 +112,15 @@ class BottleLiftG1Options(TaskOptions):
             sampling = {"rollout_worlds": 256, "rollout_steps": 8, "rollout_repeat": 4, "rollout_time_share": 0.15}
             own = {"hidden_sizes": [128, 64], **sampling}
         else:  # A rollout holds whole episodes, or it would show one phase alone.
-            size = {"steps": 200, "save_freq": 100, "batch_size": 1152}
+            size = {
+                "steps": 600 if self.handovers else 200,
+                "save_freq": 200 if self.handovers else 100,
+                "batch_size": 1152,
+            }
             sampling = {"rollout_worlds": 96, "rollout_steps": 48, "rollout_repeat": 8, "rollout_time_share": 0.7}
-            own = {"gamma": 0.95, "gae_lambda": 0.9, "validation_episodes": 96, **sampling}
+            # The script is good already. Small steps and a short sight keep the residual from drifting off it.
+            caution = {"initial_std": 0.2, "entropy_coef": 0, "target_kl": 0.03, "optimizer_lr": 4e-4, "gamma": 0.8}
+            own = {"validation_episodes": 128, **caution, **sampling}
         return {"ppo": size | {"log_freq": 100, "policy": own | {"feedforward_activation": "elu"}}}
 
     def stage(self, task: str) -> "BottleLiftG1Options":

@@ -107,10 +107,10 @@ class Full(BottleTask):
         scene, held = self.scene(), self.held()
         clearance_m, tilt_deg = self.bottle.clearance_and_tilt()
         return {
-            "grip": held * 1.0,
+            "firm": held * np.tanh(np.linalg.norm([*self.grip_forces().values()], axis=2).min(axis=0) / 25),
             "lift": held * np.tanh(clearance_m.clip(0) / MIN_CLEARANCE_M),
-            "upright": gate(tilt_deg, MAX_TILT_DEG),
-            "steady": gate(np.linalg.norm(scene.to_waypoint(0), axis=1), 0.03),
+            "upright": gate(tilt_deg, MAX_TILT_DEG / 2),
+            "steady": 1 - np.tanh(np.linalg.norm(scene["bottle_velocity"] - scene["grip_velocity"], axis=1) / 0.02),
         }
 
     def metrics(self) -> dict[str, np.ndarray]:
