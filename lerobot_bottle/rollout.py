@@ -1,5 +1,6 @@
 """The one episode loop, for experts, baselines and trained policies alike."""
 
+import pkgutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import batched
@@ -7,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from lerobot_bottle.tasks.options import TaskInfo
 from lerobot_bottle.tasks.task import Outcome, Task
 
 _ROUNDING = 1e-3  # Of a float32 target that lies on its limit.
@@ -36,13 +38,17 @@ class HoldStill:
         self._task = task
 
     def reset(self) -> None:
-        self._start = self._task.agent_pos() * (not self._task.options.residual)
+        self._start = self._task.agent_pos() * (self._task.options.action_kind == "absolute")
 
     def act(self) -> np.ndarray:
         return self._start
 
 
 BASELINES: dict[str, ActorFactory] = {"expert": expert, "zero": HoldStill}
+
+
+def baselines(info: TaskInfo) -> dict[str, ActorFactory]:
+    return BASELINES | {name: pkgutil.resolve_name(actor) for name, actor in info.baselines.items()}
 
 
 @dataclass
@@ -66,7 +72,7 @@ class Episode:
 
 def rollout(task: Task, actor: Actor, seeds: Iterable[int]) -> Iterator[Episode]:
     """Play each seed once, a batch at a time, and yield the episodes in the order of `seeds`."""
-    limits = task.info.robot.limits
+    limits = task.options.action_limits if task.options.action_kind == "delta" else task.info.robot.limits
     for batch in batched(seeds, task.worlds):
         task.reset(np.array(batch))
         actor.reset()

@@ -25,6 +25,8 @@ TOLERANCE = 1e-4
 """How far an exported action may be from PyTorch's, as a part of that action's range."""
 
 
+FLAT = "obs"
+"""The one input of a policy whose last observation holds all the others."""
 SEQUENCES = ("sequence", "zero_residual", "fixed_path")
 """The rules of a policy that runs its own parts in turn, and has no chunks."""
 
@@ -118,6 +120,7 @@ class Policy:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self._flat = self._session.get_inputs()[0].name == FLAT
         self.reset()
 
     def reset(self) -> None:
@@ -131,12 +134,14 @@ class Policy:
         return not self._queue.left[0]
 
     def act(self, observation: Mapping[str, Any]) -> np.ndarray:
-        """Absolute targets, for the contract's vectors and its uint8 RGB frames, shaped (height, width, 3)."""
+        """The action, for the contract's vectors and its uint8 RGB frames, shaped (height, width, 3)."""
         terms = [term for term in self.contract["observations"] if self.needs_images or term["key"] == STATE]
         inputs = {term["key"]: self._input(term, observation) for term in terms}
         self._history.extend([inputs[STATE]] * (1 if self._history else self.contract["policy"]["state_history"]))
         if self.needs_images:
             inputs[STATE] = np.stack(self._history)
+            if self._flat:
+                inputs = {FLAT: inputs[terms[-1]["key"]][None]}
             self._queue.push(np.ones(1, bool), self._session.run(None, inputs)[0][None])
         return self._queue.pop()[0]
 

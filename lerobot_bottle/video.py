@@ -54,11 +54,25 @@ def watch(task: Task, episodes: list[Episode], every: int = 1) -> Iterator[list[
     for episode in tqdm(episodes, desc="Drawing", unit="episode"):
         caption = f"seed {episode.seed}: {episode.outcome.label}"
         parts = zip(replay(task.overview_camera, episode, every), replay(task.cameras, episode, every), strict=True)
-        yield [
-            _compose(frame, {name: frames[index] for name, frames in seen.items()}, caption)
+        moments = (
+            (frame, {name: frames[index] for name, frames in seen.items()})
             for scene, seen in parts
             for index, frame in enumerate(scene["overview"])
+        )
+        yield [
+            _compose(frame, _marked(task, episode, every * index, views), caption)
+            for index, (frame, views) in enumerate(moments)
         ]
+
+
+def _marked(task: Task, episode: Episode, step: int, views: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    evidence = {name: values[step - 1] for name, values in episode.evidence.items() if step}
+    name, picture = next((name, Image.fromarray(view)) for name, view in views.items())
+    unit = picture.height / 2
+    for color, x, y, size in task.marks(episode.environment_state[step], evidence):
+        middle, half = np.array([picture.width / 2 + x * unit, (1 + y) * unit]), max(size * unit / 2, 2)
+        ImageDraw.Draw(picture).rectangle([*(middle - half), *(middle + half)], outline=color, width=2)
+    return views | {name: np.asarray(picture)}
 
 
 def _compose(scene: np.ndarray, views: dict[str, np.ndarray], caption: str) -> np.ndarray:

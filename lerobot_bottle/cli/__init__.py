@@ -2,7 +2,7 @@
 
 import sys
 
-from lerobot_bottle.cli import judging, making, real, sharing
+from lerobot_bottle.cli import filming, judging, making, real, sharing
 from lerobot_bottle.cli.common import Command
 from lerobot_bottle.cli.flags import parse
 from lerobot_bottle.errors import require_choice, user_cause
@@ -20,6 +20,7 @@ COMMANDS: dict[str, type[Command]] = {
     "export": sharing.Export,
     "publish": sharing.Publish,
     "check": real.Check,
+    "film": filming.Film,
     "emulate": real.Emulate,
     "list": sharing.List,
 }

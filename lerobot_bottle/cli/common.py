@@ -51,9 +51,9 @@ class PolicySource(PolicyFolder):
     ) -> "Player":
         from lerobot_bottle.evaluation.report import baseline
         from lerobot_bottle.policies.player import trained
-        from lerobot_bottle.rollout import BASELINES
+        from lerobot_bottle.rollout import baselines
 
-        if self.path not in BASELINES:
+        if self.path not in baselines(env.info):
             return trained(self.locate(), env, fixed, self.rule, renamed, sample)
         if self.rule or sample:
             raise UserError(f"{self.path} is a script, with no execution rule and nothing to sample.")

@@ -46,6 +46,8 @@ class Evaluate(Playing):
     videos: bool = True
     # Also play with sampled actions, which are reported apart.
     sample: bool = False
+    # Comma-separated, such as "success >= 0.95, duration_s < expert". By default the task's own.
+    release_rules: str | None = None
 
     def execute(self) -> None:
         from lerobot_bottle.evaluation import assess, report
@@ -53,12 +55,16 @@ class Evaluate(Playing):
         out = output_folder(self.output_dir, "eval")
         require_new(out / report.FILE)
         require_between("--batch_size", 1 if self.batch_size is None else self.batch_size, 1, MAX_WORLDS)
-        result = assess.assess(self.player(self.sample), self.seeds, out, self.batch_size, self.baselines, self.videos)
+        player, rules = self.player(self.sample), assess.check_rules(self.env, self.release_rules)
+        result = assess.assess(player, self.seeds, out, self.batch_size, self.baselines, self.videos, rules)
         print(f"Success: {report.headline(result)}")
         print("Outcomes:", ", ".join(f"{name} {count}" for name, count in result["outcomes"].items()))
         others = result.get("baselines", {}) | ({"sampled": result["sampled"]} if self.sample else {})
         for name, score in others.items():
             print(f"{name.capitalize()}: {report.headline(score)}")
+        for rule in result.get("rules", ()):
+            verdict = "Not measured" if rule["limit"] is None else "Met" if rule["met"] else "Missed"
+            print(f"{verdict}: {rule['rule']} ({rule['value']:.4g})")
         for change in result["transfer"]:
             print(f"Transfer: {change}")
         print(f"Report: {out / report.FILE}")

@@ -41,6 +41,8 @@ class Run(Command):
     steps: int | None = None
     validation_episodes: int = 256
     test_episodes: int = 768
+    # Comma-separated, such as "success >= 0.95". The card says which were met. By default the task's own.
+    release_rules: str | None = None
 
     def execute(self) -> None:
         from lerobot_bottle.pipeline import Job, run
@@ -67,7 +69,7 @@ class Run(Command):
         marks = {"_distilled": self.teacher, "_cell": self.env.record().get("cell"), "_mixed": self.recordings}
         kind = "tuned" if "--policy.path" in self.flags else self.policy.type
         name = f"{self.env.info.name}_{kind}_{self.seed}{''.join(mark for mark, given in marks.items() if given)}"
-        run(job, self.output_dir or Path("outputs") / name)
+        run(job, self.output_dir or Path("outputs") / name, self.release_rules)
 
 
 @dataclass

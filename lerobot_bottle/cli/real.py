@@ -15,6 +15,7 @@ from lerobot_bottle.robots.so101.calibration import Calibration, read_calibratio
 from lerobot_bottle.tasks import TaskOptions
 from lerobot_bottle.tasks import cell as cells
 from lerobot_bottle.tasks.bottle_lift import INFO, BottleLiftOptions
+from lerobot_bottle.tasks.follow_gripper import FollowGripperOptions
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_EPISODES
 
 
@@ -53,7 +54,7 @@ class Import(Command):
 class Emulate(Command):
     """Run a simulated SO-101 pair and cameras behind ports that LeRobot's own drivers open."""
 
-    # The desk. Here the randomisation is `none` and frames are rendered at 96 by 128, unless you say otherwise.
+    # The desk. Here the randomisation is `none` and frames are rendered small, unless you say otherwise.
     env: TaskOptions
     # The calibration file of each arm. By default, those of an arm that is exactly our model.
     follower: Path | None = None
@@ -82,10 +83,11 @@ class Emulate(Command):
             return
         if os.name != "posix":
             raise UserError("The emulator needs pseudo-terminals. On Windows, run it and LeRobot under WSL.")
-        usual: dict[str, Any] = {"randomization": "none", "observation_width": 128}
+        height, width = (360, 500) if isinstance(self.env, FollowGripperOptions) else (96, 128)
+        usual: dict[str, Any] = {"randomization": "none", "observation_height": height, "observation_width": width}
         env = replace(self.env, **{name: value for name, value in usual.items() if name not in self.env_flags})
-        if not isinstance(env, BottleLiftOptions):
-            raise UserError("The emulated desk is that of --env.type=bottle_lift. Leave the flag out.")
+        if not isinstance(env, BottleLiftOptions | FollowGripperOptions):
+            raise UserError("Only SO-101s are emulated. Use --env.type=bottle_lift or follow_gripper.")
         require_between("--env.observation_height", env.observation_height, 8, FULL_SIZE[0])
         require_between("--env.observation_width", env.observation_width, 8, FULL_SIZE[1])
         require_between("--episode_time_s", self.episode_time_s, 1, 3600)

@@ -70,6 +70,16 @@ def convert(source: Source, fps: int, units: str = "", calibration: Calibration 
     return result
 
 
+def read_motions(name: str, fps: int) -> list[np.ndarray]:
+    """Each episode's states, for a task that replays them."""
+    try:
+        return [recording.agent_pos for recording in convert(Source(find_dataset(name)), fps).recordings]
+    except UserError as error:
+        raise UserError(
+            f"{error} Such flags are for `lerobot-bottle import`, whose dataset can be used here."
+        ) from None
+
+
 def name_cameras(keys: list[str], renamed: dict[str, str]) -> dict[str, str]:
     """The source's key for each of ours. What `renamed` and the names leave open is refused."""
     short = {key: key.removeprefix(IMAGES).removeprefix("observation.") for key in keys}

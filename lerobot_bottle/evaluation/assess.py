@@ -1,6 +1,7 @@
 """A full evaluation: the report with its baselines and latency, the trajectories behind it, and pictures."""
 
-from collections.abc import Iterable, Iterator
+import pkgutil
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import batched
 from pathlib import Path
@@ -9,37 +10,72 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lerobot_bottle.evaluation import plots, report
+from lerobot_bottle.evaluation import plots, report, rules
 from lerobot_bottle.evaluation.report import Player, Report
 from lerobot_bottle.files import atomic
-from lerobot_bottle.rollout import BASELINES, Episode, rollout
+from lerobot_bottle.rollout import Episode, rollout
+from lerobot_bottle.rollout import baselines as scripts
+from lerobot_bottle.tasks import TaskOptions
 from lerobot_bottle.video import watch, write_animation, write_video
 
 TRAJECTORIES, MAP, REPLAY, PREVIEW, VIDEOS = "trajectories.parquet", "map.png", "replay.mp4", "preview.webp", "videos"
+VANTAGE = "vantage.png"
 
-_REPLAYED, _TIMED, _EVERY = 2, 8, 2
+_REPLAYED, _TIMED, _VIDEO_FPS = 2, 8, 15
 
 
 def assess(
-    player: Player, seeds: range, out: Path, batch_size: int | None = None, baselines: bool = True, videos: bool = True
+    player: Player,
+    seeds: range,
+    out: Path,
+    batch_size: int | None = None,
+    baselines: bool = True,
+    videos: bool = True,
+    release_rules: Sequence[str] | None = None,
 ) -> Report:
     """The report is written last, so a folder that has one has the rest."""
     shown: list[Episode] = []
     episodes = _saved(report.play(player, seeds, "Evaluating", batch_size), out / TRAJECTORIES)
     result = report.summarize(player, _noting_examples(episodes, shown))
     extras: Report = {"latency_ms": _latency(player, seeds[:_TIMED])}
-    if baselines and player.identity["type"] not in BASELINES:
-        scores = {name: report.score(report.baseline(name, player.env), seeds, name) for name in BASELINES}
-        extras["baselines"] = {name: report.brief(score) for name, score in scores.items()}
+    if baselines and player.identity["type"] not in scripts(player.env.info):
+        extras |= _yardsticks(player, seeds, out)
     if player.sampler:
         extras["sampled"] = report.brief(report.score(replace(player, actor=player.sampler), seeds, "Sampled"))
     plots.outcome_map(result, out / MAP)
     if videos:
         _film(player, shown, out)
     result |= extras
+    if chosen := player.env.info.release_rules if release_rules is None else release_rules:
+        result["rules"] = rules.judge(chosen, result)
     result["trials"] = result.pop("trials")  # Last, so that the figures come first in the file.
     report.write(result, out / report.FILE)
     return result
+
+
+def _yardsticks(player: Player, seeds: range, out: Path) -> Report:
+    env, info = player.env, player.env.info
+    others = {name: report.baseline(name, env) for name in scripts(info)}
+    others |= {name: replace(player, env=replace(env, **options)) for name, options in info.handicaps.items()}
+    scores = {name: report.score(other, seeds, name) for name, other in others.items()}
+    found: Report = {"baselines": {name: report.brief(s) | {"metrics": s["metrics"]} for name, s in scores.items()}}
+    if info.vantage:
+        places, shares = pkgutil.resolve_name(info.vantage)(env, seeds)
+        plots.vantage_map(places, shares, out / VANTAGE)
+        figures = {rules.CEILING: shares.max(), "mean": shares.mean(), "lowest": shares.min()}
+        found["vantage"] = {"places": len(places), **{name: round(float(v), 5) for name, v in figures.items()}}
+    return found
+
+
+def check_rules(env: TaskOptions, given: str | None) -> list[str] | None:
+    """Comma-separated rules, if they can be judged in this env."""
+    if given is None:
+        return None
+    others = [*scripts(env.info), *env.info.handicaps, rules.BASELINES, *[rules.CEILING] * bool(env.info.vantage)]
+    listed, metrics = [rule for rule in given.split(",") if rule.strip()], list(env.make(1).metrics())
+    for rule in listed:
+        rules.parse(rule, metrics, others)
+    return listed
 
 
 def _column(values: np.ndarray) -> pa.Array:
@@ -92,10 +128,11 @@ def _latency(player: Player, seeds: range) -> dict[str, float] | None:
 
 
 def _film(player: Player, shown: list[Episode], out: Path) -> None:
-    task, fps = player.env.make(1), player.env.info.fps // _EVERY
+    task, every = player.env.make(1), max(1, player.env.info.fps // _VIDEO_FPS)
+    fps = task.info.fps // every
     replay: list[np.ndarray] = []
     filmed = set()
-    for index, (episode, frames) in enumerate(zip(shown, watch(task, shown, _EVERY), strict=True)):
+    for index, (episode, frames) in enumerate(zip(shown, watch(task, shown, every), strict=True)):
         replay += frames if index < _REPLAYED else []
         if episode.outcome not in filmed:
             filmed.add(episode.outcome)

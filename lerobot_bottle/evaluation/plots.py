@@ -37,6 +37,15 @@ def outcome_map(report: Report, path: Path) -> None:
         axes.figure.legend(loc="outside upper center", ncols=5, frameon=False, columnspacing=1, handletextpad=0)
 
 
+def vantage_map(places: Any, shares: Any, path: Path) -> None:
+    with figure(path, 8, 3.4, 1, 2) as pair:
+        for axes, column, label in zip(pair, (1, 2), ("cm to the left", "cm above the table"), strict=True):
+            dots = axes.scatter(100 * places[:, 0], 100 * places[:, column], c=100 * shares, s=12)
+            axes.set(xlabel="cm ahead of the base", ylabel=label)
+            axes.set_aspect("equal", adjustable="datalim")
+        axes.figure.colorbar(dots, label="% of the time in sight")
+
+
 def suite_chart(suite: Report, path: Path) -> None:
     conditions = suite["conditions"]
     with figure(path, 7, 1.2 + 0.27 * len(conditions)) as axes:

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from lerobot_bottle.errors import UserError, listed
 from lerobot_bottle.evaluation.statistics import wilson95
 from lerobot_bottle.files import differences, read_versioned, write_json
-from lerobot_bottle.rollout import BASELINES, ActorFactory, Episode, rollout
+from lerobot_bottle.rollout import ActorFactory, Episode, baselines, rollout
 from lerobot_bottle.tasks.options import TEST_SEEDS, VALIDATION_SEEDS, TaskOptions
 
 FILE = "report.json"
@@ -44,7 +44,7 @@ class Player:
 
 
 def baseline(name: str, env: TaskOptions) -> Player:
-    return Player(replace(env, residual=False), BASELINES[name], {"type": name})
+    return Player(replace(env, residual=False), baselines(env.info)[name], {"type": name})
 
 
 def play(player: Player, seeds: range, label: str, batch_size: int | None = None) -> Iterator[Episode]:

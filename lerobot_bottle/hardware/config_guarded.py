@@ -1,8 +1,12 @@
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from importlib import import_module
 
+import draccus
+from draccus.utils import DraccusException
 from lerobot.robots.so_follower.config_so_follower import SOFollowerRobotConfig
 
-from lerobot_bottle.errors import UserError, require_between, require_choice
+from lerobot_bottle.errors import UserError, require_between, require_choice, user_cause
 from lerobot_bottle.robots.so101 import SO101
 
 GUARDED = "so101_guarded"
@@ -43,3 +47,18 @@ class SO101GuardedConfig(SOFollowerRobotConfig):
         for joint, (low, high) in self.windows.items():
             require_choice("joint in --robot.windows", joint, SO101.joints)
             require_between(f"The high end of {joint}'s window", high, low, 360)
+
+
+def parse_flags(flags: dict[str, str], valid: Collection[str]) -> SO101GuardedConfig:
+    """The --robot.* flags of one of our own commands."""
+    for camera in ("lerobot.cameras.opencv", "lerobot.cameras.realsense", f"{__package__}.emulator.config_camera"):
+        import_module(camera)  # Each registers its type.
+    given = {name.removeprefix("--robot."): value for name, value in flags.items()}
+    require_choice("--robot.type", given.pop("type", GUARDED), (GUARDED, "so101_follower", "so100_follower"))
+    for name in given:
+        require_choice("--robot flag", name, valid)
+    try:
+        return draccus.parse(SO101GuardedConfig, args=[f"--{name}={value}" for name, value in given.items()])
+    except (DraccusException, ValueError) as error:
+        fix = "Give --robot.port, --robot.id and --robot.cameras as for `lerobot-record`."
+        raise user_cause(error) or UserError(f"{error.__cause__ or error}. {fix}") from None

@@ -214,19 +214,18 @@ class SO101Guarded(SOFollower):
     def return_to_start(self) -> None:
         """Put down whatever the jaws hold where they took it, and go gently to the pose that episodes start in."""
         if self._grasp is not None and (opening := self.pose()[-1]) - self.sent[-1] > _SQUEEZE / 2:
-            self._glide(np.append(self._grasp[:-1], self.sent[-1]))
-            self._glide(np.append(self._grasp[:-1], opening + _RELEASE))
+            self.glide(np.append(self._grasp[:-1], self.sent[-1]))
+            self.glide(np.append(self._grasp[:-1], opening + _RELEASE))
         self._grasp = None
         start = self.model.from_rad(SO101.to_rad(np.array(HOME))).clip(self._limits.low, self._limits.high)
-        self._glide(np.append(start[:-1], max(start[-1], self.sent[-1])))
-        self._glide(start)
-        self._wanted = None
+        self.glide(np.append(start[:-1], max(start[-1], self.sent[-1])))
+        self.glide(start)
 
-    def _glide(self, goal: np.ndarray, limits: Limits | None = None) -> None:
+    def glide(self, goal: np.ndarray, limits: Limits | None = None) -> None:
         """In a straight line, at the gentle speed."""
         limits = limits or self._limits
         goal, stride = goal.clip(limits.low, limits.high), min(GENTLE_DEG_S, self.config.max_speed_deg_s) * _TICK_S
-        origin = self.sent
+        origin, self._wanted = self.sent, None
         steps = int(np.abs(goal - origin).max() / stride) + 1
         for step in range(1, steps + round(2 / _TICK_S)):
             present, waypoint = self.pose(), origin + (goal - origin) * min(1, step / steps)
@@ -241,7 +240,7 @@ class SO101Guarded(SOFollower):
         limits = self._limits.admitting(self._rest).admitting(self.pose())
         if self._grasp is not None or np.abs(self.pose() - self._rest)[:-1].max() > _ARRIVED_DEG:
             self.return_to_start()
-        self._glide(self._rest, limits)
+        self.glide(self._rest, limits)
 
     def disconnect(self) -> None:
         """Torque is released only once the arm is parked."""

@@ -45,7 +45,8 @@ class Job:
             raise UserError("`run` uploads nothing. Leave out --policy.repo_id, and upload the bundle afterwards.")
 
 
-def run(job: Job, output_dir: Path) -> None:
+def run(job: Job, output_dir: Path, release_rules: str | None = None) -> None:
+    rules = assess.check_rules(job.env, release_rules)
     began, out = time.monotonic(), output_dir.expanduser()
     selected, bundle = out / "selected", out / "policy"
     plan = None
@@ -66,7 +67,7 @@ def run(job: Job, output_dir: Path) -> None:
             announce("Testing it, once")
             with atomic_folder(bundle) as partial:
                 copy_bundle(selected, partial)
-                assess.assess(trained(partial, job.env), TEST_SEEDS[: job.test_episodes], partial)
+                assess.assess(trained(partial, job.env), TEST_SEEDS[: job.test_episodes], partial, release_rules=rules)
                 (partial / assess.TRAJECTORIES).replace(out / assess.TRAJECTORIES)
                 (partial / CARD).write_text(render_card(partial), encoding="utf-8")
     print(f"\nSuccess on test seeds: {report.headline(report.read(bundle / report.FILE))}")

@@ -87,7 +87,7 @@ class TaskEnvConfig(EnvConfig):
             "task": self.task,
             "fps": self.fps,
             "control_mode": "position",
-            "semantics": f"{self.type}-{'residual' if self.options.residual else 'position'}-v1",
+            "semantics": f"{self.type}-{self.options.action_kind.replace('absolute', 'position')}-v1",
             "state_names": robot.feature_names,
             "action_names": robot.feature_names,
             "robot_type": robot.lerobot_type,

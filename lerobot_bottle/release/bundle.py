@@ -19,7 +19,7 @@ SELECTION_VERSION = 1
 # Whoever fine-tunes a copy must not push to the repo that it was trained for.
 _DETACHED = {"pretrained_path": None, "push_to_hub": False, "repo_id": None}
 _EVIDENCE = {
-    report.FILE: [assess.MAP, assess.REPLAY, assess.PREVIEW, f"{assess.VIDEOS}/*.mp4"],
+    report.FILE: [assess.MAP, assess.VANTAGE, assess.REPLAY, assess.PREVIEW, f"{assess.VIDEOS}/*.mp4"],
     suite.FILE: [suite.CHART],
     SELECTION: [],
     trials.FILE: [],

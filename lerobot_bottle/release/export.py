@@ -48,13 +48,26 @@ class Graph(torch.nn.Module):
         return self._post(self.policy.predict_action_chunk(self._pre(batch)))[0]
 
 
+class FlatGraph(torch.nn.Module):
+    """For a policy whose environment state begins with its state: from a batch of those, `obs`, to its actions."""
+
+    def __init__(self, loaded: LoadedPolicy, state_over: float) -> None:
+        super().__init__()
+        self.policy, self._state_over = loaded.policy, state_over
+        self.sizes = contract.vector_sizes(loaded.contract)
+
+    def forward(self, obs: Tensor) -> Tensor:
+        state = obs[:, : self.sizes[runtime.STATE]] * self._state_over
+        return self.policy.select_action({runtime.STATE: state, contract.ENVIRONMENT_STATE: obs})
+
+
 def export(folder: Path, target: Path) -> dict[str, float]:
     """The folder `target` appears only if it reproduces PyTorch's actions. Returns the figures of that check."""
     agreed = stored.verify(folder)
     if "parts" in agreed["policy"]["settings"]:
         raise UserError("This policy runs a script between its parts, which ONNX cannot hold. Export a stage's run.")
     with atomic_folder(target) as partial:
-        _write_graph(Graph(LoadedPolicy(folder, _ON_CPU)), partial / runtime.MODEL)
+        _write_graph(LoadedPolicy(folder, _ON_CPU), partial / runtime.MODEL)
         hashes = {**agreed["sha256"], runtime.MODEL: sha256(partial / runtime.MODEL)}
         write_json(partial / contract.FILE, read_json(folder / contract.FILE) | {"sha256": hashes})
         shutil.copyfile(runtime.__file__, partial / "runtime.py")
@@ -65,12 +78,20 @@ def export(folder: Path, target: Path) -> dict[str, float]:
     return figures
 
 
-def _write_graph(graph: Graph, path: Path) -> None:
+def _write_graph(loaded: LoadedPolicy, path: Path) -> None:
+    graph: Graph | FlatGraph
+    state_over = loaded.contract["observations"][-1].get("begins_with_state_over")
+    if state_over and loaded.contract["policy"]["type"] == "ppo":
+        graph, names, output = FlatGraph(loaded, state_over), [runtime.FLAT], "act"
+        shapes, free = [[2, graph.sizes[contract.ENVIRONMENT_STATE]]], [{0: "batch"}]
+    else:
+        graph, output, free = Graph(loaded), "actions", None
+        names, shapes = list(graph.shapes), list(graph.shapes.values())
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # They are about the exporter's own insides.
-        inputs = tuple(torch.zeros(shape) for shape in graph.shapes.values())
+        inputs = tuple(map(torch.zeros, shapes))
         program = torch.onnx.export(
-            graph.eval(), inputs, input_names=list(graph.shapes), output_names=["actions"], verbose=False
+            graph.eval(), inputs, input_names=names, output_names=[output], dynamic_shapes=free, verbose=False
         )
     assert program is not None
     for node in program.model.graph.all_nodes():

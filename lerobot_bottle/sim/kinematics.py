@@ -29,6 +29,9 @@ class Kinematics:
         depth = np.vecdot(np.abs(data.geom_xmat[self._boxes, 6:]), self._half_sizes)
         return float((data.geom_xpos[self._boxes, 2] - depth).min())
 
+    def site(self, reading: np.ndarray, name: str) -> np.ndarray:
+        return self._pose(reading).site(name).xpos.copy()
+
     def body_to_world(self, reading: np.ndarray, name: str) -> np.ndarray:
         """A 4 by 4 transform."""
         body, transform = self._pose(reading).body(name), np.eye(4)

@@ -64,6 +64,18 @@ def kinematic_model(spec: mujoco.MjSpec) -> mujoco.MjModel:
     return model
 
 
+def draw_pattern(body: mujoco.MjsBody, cells: np.ndarray, cell_m: float, margin: int) -> None:
+    """White paper with black where `cells` is zero, centred on the body. Rows go along y, and it is read from -z."""
+    centre = np.array([*cells.shape[::-1], 0]) / 2
+    drawn = {"type": mujoco.mjtGeom.mjGEOM_BOX, "group": DRAWN_GROUP, "contype": 0, "conaffinity": 0, "density": 0}
+    body.add_geom(pos=[0, 0, 1e-4], size=[*(centre[:2] + margin) * cell_m, 5e-5], rgba=[1, 1, 1, 1], **drawn)
+    for row, line in enumerate(cells):
+        for start, end in np.flatnonzero(np.diff(line == 0, prepend=False, append=False)).reshape(-1, 2):
+            middle = (np.array([(start + end) / 2, row + 0.5, 0]) - centre) * cell_m
+            size = [(end - start) * cell_m / 2, cell_m / 2, 2e-5]
+            body.add_geom(pos=middle, size=size, rgba=[0.05, 0.05, 0.05, 1], **drawn)
+
+
 def draw_meshes(spec: mujoco.MjSpec, robot: Robot) -> None:
     """Draw the maker's meshes in place of the robot's boxes. Collisions stay as they are."""
     import mujoco_menagerie

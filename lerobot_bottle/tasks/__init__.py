@@ -2,9 +2,11 @@
 
 from lerobot_bottle.tasks.bottle_lift import BottleLiftOptions
 from lerobot_bottle.tasks.bottle_lift_g1 import BottleLiftG1Options
+from lerobot_bottle.tasks.follow_gripper import FollowGripperOptions
 from lerobot_bottle.tasks.options import TaskOptions, register
 
 register(BottleLiftOptions)
 register(BottleLiftG1Options)
+register(FollowGripperOptions)
 
 __all__ = ["TaskOptions", "register"]

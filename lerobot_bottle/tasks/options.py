@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import pkgutil
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import draccus
@@ -54,6 +54,10 @@ class TaskInfo:
         max_lead: How far a learner's target may lie from the state, or a residual from nothing, in the robot's units.
         rewards: The first weight of each of `Task.reward_terms`, and of the terms that `reward` names.
         hidden_ranges: The ranges that change the physics and that no observation shows. A critic may see them.
+        baselines: Scripted `Actor`s beside the expert and zero, each as "module:name".
+        handicaps: Further baselines: the policy itself, with these options.
+        vantage: For a task about seeing, the survey of how much can be seen at best, as "module:name".
+        release_rules: What a policy should achieve. Its report says which of them it met.
     """
 
     name: str
@@ -74,6 +78,10 @@ class TaskInfo:
     max_lead: tuple[float, ...]
     rewards: dict[str, float]
     hidden_ranges: tuple[str, ...]
+    baselines: dict[str, str] = field(default_factory=dict)
+    handicaps: dict[str, dict[str, Any]] = field(default_factory=dict)
+    vantage: str = ""
+    release_rules: tuple[str, ...] = ()
 
     @property
     def gym_id(self) -> str:
@@ -142,9 +150,13 @@ class TaskOptions(draccus.ChoiceRegistry):
         return {}
 
     @property
+    def action_kind(self) -> str:
+        return "residual" if self.residual else "absolute"
+
+    @property
     def action_limits(self) -> tuple[np.ndarray, np.ndarray]:
         lead = np.array(self.info.max_lead, dtype=float)
-        return (-lead, lead) if self.residual else self.info.robot.limits
+        return self.info.robot.limits if self.action_kind == "absolute" else (-lead, lead)
 
     def describe(self) -> dict[str, Any]:
         """What the env's numbers mean, in the shape that `contract` works with."""
@@ -158,12 +170,11 @@ class TaskOptions(draccus.ChoiceRegistry):
             shape = [3, self.observation_height, self.observation_width]
             observations[IMAGES + name] = {"shape": shape, "fovy_deg": info.cameras[name].fovy_deg}
         low, high = (limit.round(4).tolist() for limit in self.action_limits)
-        kind = "residual" if self.residual else "absolute"
         description = {
             "fingerprint": {"task": info.name, "version": info.version, "cell": self.hardware},
             "rates_hz": {"control": info.fps, "servo": info.fps * info.substeps, "physics": info.fps * info.substeps},
             "observations": observations,
-            "action": {**joints, "kind": kind, "frame": "joint", "low": low, "high": high},
+            "action": {**joints, "kind": self.action_kind, "frame": "joint", "low": low, "high": high},
         }
         return json.loads(json.dumps(description))
 
@@ -191,7 +202,7 @@ class TaskOptions(draccus.ChoiceRegistry):
         require_choice("--env.type", name, cls.get_known_choices())
         options = cls.get_choice_class(name)
         for keyword in keywords:
-            require_choice("option", keyword, [field.name for field in fields(options)])
+            require_choice("option", keyword, [option.name for option in fields(options)])
         return options(**keywords)
 
 

@@ -37,6 +37,7 @@ class Outcome(IntEnum):
     RESET_ERROR = 9
     NON_FINITE = 10
     DISTURBED = 11
+    LOST = 12
 
     @property
     def label(self) -> str:
@@ -138,6 +139,13 @@ class Task(ABC):
     def all_targets(self, action: np.ndarray) -> np.ndarray:
         """The absolute targets for every driven joint, given those that the action stands for."""
         return action
+
+    def marks(self, seen: np.ndarray, evidence: dict[str, np.ndarray]) -> list[tuple[str, float, float, float]]:
+        """Squares for videos to draw on the first camera's view: colour, centre and size, in half-heights of it.
+
+        `seen` is one step's environment state, and `evidence` what the step before it left.
+        """
+        return []
 
     def make_script(self) -> Script:
         return pkgutil.resolve_name(self.info.expert)(self)

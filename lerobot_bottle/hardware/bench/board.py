@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
-import mujoco
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy.spatial.transform import Rotation
 
 from lerobot_bottle.files import atomic
 from lerobot_bottle.sim.cameras import Cameras
-from lerobot_bottle.sim.model import DRAWN_GROUP
+from lerobot_bottle.sim.model import draw_pattern
 from lerobot_bottle.tasks.options import Camera
 from lerobot_bottle.tasks.task import Task
 
@@ -89,13 +88,7 @@ class BenchView:
         spec = task.drawn_scene()
         body = spec.worldbody.add_body(mass=1, inertia=[1, 1, 1], ipos=[0, 0, 0], explicitinertial=True)
         body.add_freejoint()
-        drawn = {"type": mujoco.mjtGeom.mjGEOM_BOX, "group": DRAWN_GROUP, "contype": 0, "conaffinity": 0}
-        body.add_geom(pos=[0, 0, 1e-4], size=[*(_CENTRE[:2] + 1) * _CELL_M, 5e-5], rgba=[1, 1, 1, 1], **drawn)
-        for row, cells in enumerate(_PATTERN):
-            for start, end in np.flatnonzero(np.diff(cells == 0, prepend=False, append=False)).reshape(-1, 2):
-                centre = (np.array([(start + end) / 2, row + 0.5, 0]) - _CENTRE) * _CELL_M
-                size = [(end - start) * _CELL_M / 2, _CELL_M / 2, 2e-5]
-                body.add_geom(pos=centre, size=size, rgba=[0.05, 0.05, 0.05, 1], **drawn)
+        draw_pattern(body, _PATTERN, _CELL_M, margin=1)
         self._task = task
         self._cameras = Cameras(spec, task.randomization, task.shape_scene, cameras, height, width, shadows)
 

@@ -3,18 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-import draccus
 import numpy as np
-from draccus.utils import DraccusException
 
 from lerobot_bottle.contract import IMAGES, stored
 from lerobot_bottle.data.importing import read_imported
 from lerobot_bottle.data.plausibility import fit_response
 from lerobot_bottle.data.source import Recording
-from lerobot_bottle.errors import UserError, require_choice, user_cause
+from lerobot_bottle.errors import UserError
 from lerobot_bottle.hardware import agreement
 from lerobot_bottle.hardware.bench import board, pictures, poses, survey
-from lerobot_bottle.hardware.config_guarded import GUARDED, SO101GuardedConfig
+from lerobot_bottle.hardware.config_guarded import parse_flags
 from lerobot_bottle.hardware.guarded import FOLDED, SO101Guarded
 from lerobot_bottle.hardware.operator import Operator
 from lerobot_bottle.robots.so101 import SO101
@@ -38,18 +36,7 @@ def write_printouts(out: Path) -> None:
 
 def make_robot(flags: dict[str, str], policy: Path, renamed: dict[str, str], fps: float) -> SO101Guarded:
     """From --robot.* flags. It is held against the policy's contract, all but its cell, and is not yet connected."""
-
-    import lerobot_bottle.hardware.emulator.config_camera  # noqa: F401  (they register their types)
-
-    given = {name.removeprefix("--robot."): value for name, value in flags.items()}
-    require_choice("--robot.type", given.pop("type", GUARDED), (GUARDED, "so101_follower", "so100_follower"))
-    for name in given:
-        require_choice("--robot flag", name, ("port", "id", "calibration_dir", "cameras", "use_degrees"))
-    try:
-        config = draccus.parse(SO101GuardedConfig, args=[f"--{name}={value}" for name, value in given.items()])
-    except (DraccusException, ValueError) as error:
-        fix = "Give --robot.port, --robot.id and --robot.cameras as for `lerobot-record`."
-        raise user_cause(error) or UserError(f"{error.__cause__ or error}. {fix}") from None
+    config = parse_flags(flags, ("port", "id", "calibration_dir", "cameras", "use_degrees"))
     config.rename_map = renamed
     robot, agreed = SO101Guarded(config), stored.verify(policy)
     agreement.check_driver(agreed, robot, fps, renamed)

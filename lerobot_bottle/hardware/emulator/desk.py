@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
+from typing import Any
 
 import cv2
 import numpy as np
@@ -38,6 +39,13 @@ class Desk:
         task.reset(np.array([first_seed]))
         self._outcome = Outcome.RUNNING
         self._target = self.reading
+        self.chores: tuple[Any, ...] = (
+            self.place_bottle,
+            self.remove_bottle,
+            self.pose_by_hand,
+            self.lay_board,
+            self.hold_up_board,
+        )
 
     @property
     def reading(self) -> np.ndarray:

@@ -18,6 +18,7 @@ import numpy as np
 from lerobot_bottle.files import resumable, write_json
 from lerobot_bottle.hardware.emulator.bus import Bus
 from lerobot_bottle.hardware.emulator.desk import Desk
+from lerobot_bottle.hardware.emulator.film_set import FilmSet
 from lerobot_bottle.hardware.emulator.leader import Hand
 from lerobot_bottle.hardware.emulator.link import (
     COMMANDS,
@@ -32,11 +33,12 @@ from lerobot_bottle.hardware.emulator.link import (
 from lerobot_bottle.robots.so101.calibration import Calibration
 from lerobot_bottle.tasks import cell
 from lerobot_bottle.tasks.bottle_lift import BottleLiftOptions
+from lerobot_bottle.tasks.follow_gripper import FollowGripperOptions
 
 
 @dataclass(frozen=True)
 class Rig:
-    env: BottleLiftOptions
+    env: BottleLiftOptions | FollowGripperOptions
     follower: Calibration
     leader: Calibration
     first_seed: int
@@ -48,14 +50,18 @@ class Rig:
 class Emulator:
     def __init__(self, rig: Rig, folder: Path) -> None:
         self._rig, self._folder = rig, folder
-        self._desk = desk = Desk(rig.env, rig.follower, rig.first_seed)
-        self._hand = Hand(desk, rig.episode_s, rig.reset_s, rig.recorded, self._verdict)
+        self._desk: Desk | FilmSet
+        self._hand: Hand | FilmSet
+        if isinstance(rig.env, BottleLiftOptions):
+            self._desk = Desk(rig.env, rig.follower, rig.first_seed)
+            self._hand = Hand(self._desk, rig.episode_s, rig.reset_s, rig.recorded, self._verdict)
+        else:
+            self._desk = self._hand = FilmSet(rig.env, rig.first_seed)
         self._follower = Bus(folder / "follower", rig.follower, self._follower_used)
         self._leader = Bus(folder / "leader", rig.leader, self._leader_used)
         self._commanded = threading.Event()
         self._frozen = self._stuck = False
         self._frames: dict[str, np.ndarray] = {}
-        chores: Any = (desk.place_bottle, desk.remove_bottle, desk.pose_by_hand, desk.lay_board, desk.hold_up_board)
         self._requests: dict[str, Callable[..., Any]] = {
             "unplug": self._follower.unplug,
             "garble": lambda: setattr(self._follower, "replies_to_garble", 1),
@@ -64,7 +70,7 @@ class Emulator:
             "stick": lambda: setattr(self, "_stuck", True),
             "restore": self._restore,
             "verdict": self._verdict,
-            **{act.__name__: act for act in chores},
+            **{act.__name__: act for act in self._desk.chores},
         }
 
     def serve(self) -> None:
@@ -77,7 +83,7 @@ class Emulator:
             self._mailbox = Mailbox(folder)
             stack.callback(shutil.rmtree, self._mailbox.path, ignore_errors=True)
             self._publish(as_goal=True)
-            cell.write_cell(folder / TRUE_CELL, self._desk.cell)
+            cell.write_cell(folder / TRUE_CELL, getattr(self._desk, "cell", {}))
             for arm, bus in (("follower", self._follower), ("leader", self._leader)):
                 write_json(folder / f"{arm}.json", getattr(rig, arm).by_joint())
                 stack.callback(bus.unplug)
@@ -95,7 +101,8 @@ class Emulator:
             self._commanded.wait(max(0, due + period / 2 - time.monotonic()))
             self._commanded.clear()
             self._desk.step(self._rig.follower.from_ticks(self._follower.goal_ticks), self._follower.powered)
-            self._hand.step()
+            if isinstance(self._hand, Hand):
+                self._hand.step()
             replies = [(path, self._requests[name](**given)) for path, name, given in self._mailbox.letters()]
             self._publish()
             for path, reply in replies:

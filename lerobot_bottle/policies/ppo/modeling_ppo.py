@@ -82,7 +82,7 @@ class PpoPolicy(StrictLoading, PreTrainedPolicy):
 
     def _fit_to(self, env: TaskOptions) -> None:
         info = env.info
-        self.config.relative_actions = not env.residual
+        self.config.relative_actions = env.action_kind == "absolute"
         self.config.privileged_size = len(info.max_lead) + sum(info.ranges[name].size for name in info.hidden_ranges)
         self.action_scaler.scale.copy_(torch.tensor(info.max_lead))
         self.action_limits.copy_(torch.stack([torch.as_tensor(limit) for limit in env.action_limits]))
@@ -101,12 +101,14 @@ class PpoPolicy(StrictLoading, PreTrainedPolicy):
         return torch.cat(scaled, dim=-1).clamp(-INPUT_BOUND, INPUT_BOUND)
 
     def to_action(self, output: Tensor, state: Tensor) -> Tensor:
-        anchor = state[..., : output.shape[-1]] if self.config.relative_actions else 0
-        return (anchor + self.action_scaler.scale * output.clamp(-1, 1)).clamp(*self.action_limits)
+        return (self._anchor(state) + self.action_scaler.scale * output.clamp(-1, 1)).clamp(*self.action_limits)
 
     def to_output(self, action: Tensor, state: Tensor) -> Tensor:
-        """The output that comes nearest to an absolute action."""
-        return ((action - state[..., : action.shape[-1]]) / self.action_scaler.scale).clamp(-1, 1)
+        """The output that comes nearest to an action."""
+        return ((action - self._anchor(state)) / self.action_scaler.scale).clamp(-1, 1)
+
+    def _anchor(self, state: Tensor) -> Tensor | float:
+        return state[..., : len(self.log_std)] if self.config.relative_actions else 0
 
     def get_optim_params(self) -> Any:
         return self.parameters()

@@ -110,7 +110,7 @@ class Full(BottleTask):
             "firm": held * np.tanh(np.linalg.norm([*self.grip_forces().values()], axis=2).min(axis=0) / 25),
             "lift": held * np.tanh(clearance_m.clip(0) / MIN_CLEARANCE_M),
             "upright": gate(tilt_deg, MAX_TILT_DEG / 2),
-            "steady": 1 - np.tanh(np.linalg.norm(scene["bottle_velocity"] - scene["grip_velocity"], axis=1) / 0.02),
+            "seated": np.exp(-np.abs(scene.to_waypoint(0)[:, 2]) / 0.01),
         }
 
     def metrics(self) -> dict[str, np.ndarray]:
