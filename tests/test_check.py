@@ -6,6 +6,7 @@ import shlex
 
 import numpy as np
 import pytest
+from conftest import run_command
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
@@ -108,3 +109,10 @@ def test_a_person_is_asked_until_they_say_yes_or_no(tmp_path, monkeypatch):
     monkeypatch.setattr(builtins, "input", lambda _: next(answers))
     person = Operator(str(tmp_path / "port"))
     assert person.judge("Did it?") and not person.judge("Did it?")
+
+
+def test_real_camera_types_are_known_to_a_fresh_process(tmp_path, calibration):
+    feed = {"type": "opencv", "index_or_path": f"{tmp_path}/none", "width": 640, "height": 480, "fps": 30}
+    arm = [f"--robot.port={tmp_path}/port", "--robot.id=arm", f"--robot.calibration_dir={calibration.parent}"]
+    cameras = f"--robot.cameras={json.dumps(dict.fromkeys(('front', 'wrist'), feed))}"
+    assert "Could not connect on port" in run_command("lerobot-bottle", "check", *arm, cameras, ok=False, cwd=tmp_path)

@@ -2,6 +2,6 @@
 stages:
   - until: {steps: 1000}
 
-  # The prices of moving come in once it can follow. From the start, they would teach it to hold still.
+  # The prices of moving come in once it can follow.
   - rewards: {effort: -0.3, jerk: -12}
     ramp_steps: 2000

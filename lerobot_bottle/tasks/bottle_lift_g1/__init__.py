@@ -23,16 +23,9 @@ _COLORS = {
     "cap": (0.85, 0.2, 0.15),
 }
 _APPROACH_REWARDS = {"near": 1, "there": 2, "posture": 1, "rest": 1, SUCCESS: 0, FAILURE: -30, EFFORT: -0.3, JERK: -0.3}
-_LIFT_REWARDS: dict[str, float] = {
-    "firm": 3,
-    "lift": 1,
-    "upright": 2,
-    "seated": 2,
-    SUCCESS: 0,
-    FAILURE: -20,
-    EFFORT: -3,
-    JERK: 0,
-}
+# Prices, which stay near zero in every phase. With rewards that grow as the script goes on, the critic takes closed
+# fingers for a sign of a later phase, and the residual learns to crush the bottle out of the hand.
+_LIFT_REWARDS = {"loose": -1.0, "tilt": -2, "slip": -2, SUCCESS: 0, FAILURE: -10, EFFORT: -3, JERK: 0}
 
 
 def _info(task: str, hand: str, decimation: int) -> TaskInfo:
@@ -128,7 +121,14 @@ class BottleLiftG1Options(TaskOptions):
             }
             sampling = {"rollout_worlds": 96, "rollout_steps": 48, "rollout_repeat": 8, "rollout_time_share": 0.7}
             # The script is good already. Small steps and a short sight keep the residual from drifting off it.
-            caution = {"initial_std": 0.2, "entropy_coef": 0, "target_kl": 0.03, "optimizer_lr": 4e-4, "gamma": 0.88}
+            caution = {
+                "initial_std": 0.2,
+                "entropy_coef": 0,
+                "target_kl": 0.03,
+                "optimizer_lr": 4e-4,
+                "gamma": 0.8,
+                "gae_lambda": 0.9,
+            }
             own = {"validation_episodes": 128, **caution, **sampling}
         return {"ppo": size | {"log_freq": 100, "policy": own | {"feedforward_activation": "elu"}}}
 

@@ -22,7 +22,7 @@ from lerobot_bottle.tasks.bottle_lift_g1.sequence import (
     hand_pose,
 )
 from lerobot_bottle.tasks.bottle_task import BottleTask
-from lerobot_bottle.tasks.lift import MAX_TILT_DEG, MIN_CLEARANCE_M
+from lerobot_bottle.tasks.lift import MAX_TILT_DEG
 from lerobot_bottle.tasks.reward import gate
 from lerobot_bottle.tasks.table import add_table, harden_contacts
 from lerobot_bottle.tasks.task import Outcome
@@ -30,6 +30,7 @@ from lerobot_bottle.tasks.task import Outcome
 MAX_DISTURBANCE_M = 0.002
 
 _INGRESS_DONE_M, _INGRESS_DONE_RAD = 0.03, 0.03
+_FIRM_N = 20.0
 _TREES = {**{finger: finger for finger in FINGERS}, "thumb": "thumb_yaw", "hand": "hand"}
 
 
@@ -104,13 +105,11 @@ class Full(BottleTask):
         return super().judge(stepped)
 
     def reward_terms(self) -> dict[str, np.ndarray]:
-        scene, held = self.scene(), self.held()
-        clearance_m, tilt_deg = self.bottle.clearance_and_tilt()
+        squeeze_n = np.linalg.norm([*self.grip_forces().values()], axis=2).min(axis=0) * self.held()
         return {
-            "firm": held * np.tanh(np.linalg.norm([*self.grip_forces().values()], axis=2).min(axis=0) / 25),
-            "lift": held * np.tanh(clearance_m.clip(0) / MIN_CLEARANCE_M),
-            "upright": gate(tilt_deg, MAX_TILT_DEG / 2),
-            "seated": np.exp(-np.abs(scene.to_waypoint(0)[:, 2]) / 0.01),
+            "loose": 1 - np.tanh(squeeze_n / _FIRM_N),
+            "tilt": np.tanh(self.bottle.clearance_and_tilt()[1] / MAX_TILT_DEG),
+            "slip": np.tanh(np.abs(self.scene().to_waypoint(0)[:, 2]) / 0.02),
         }
 
     def metrics(self) -> dict[str, np.ndarray]:
@@ -205,6 +204,10 @@ class Grasp(Full):
     def judge(self, stepped: np.ndarray) -> np.ndarray:
         self.sequence.clock += stepped
         return super().judge(stepped)
+
+    def reward_terms(self) -> dict[str, np.ndarray]:
+        terms = super().reward_terms()
+        return terms | {"loose": terms["loose"] * self.sequence.progress("squeeze")[:, 0]}
 
 
 class Expert:

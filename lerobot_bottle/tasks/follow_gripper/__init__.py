@@ -98,7 +98,7 @@ class FollowGripperOptions(TaskOptions):
     def recipes(self) -> dict[str, dict[str, Any]]:
         sampling = {"rollout_steps": 16, "rollout_repeat": 1, "rollout_time_share": 0.35, "rollout_worlds": 512}
         learning = {"gamma": 0.9, "gae_lambda": 0.8, "entropy_coef": 0.0, "target_kl": 0.03}
-        return {"ppo": {"steps": 6000, "batch_size": 2048, "policy": sampling | learning}}
+        return {"ppo": {"steps": 4000, "batch_size": 2048, "policy": sampling | learning}}
 
     def describe(self) -> dict[str, Any]:
         described = super().describe()
