@@ -115,7 +115,7 @@ class BottleLiftG1Options(TaskOptions):
             own = {"hidden_sizes": [128, 64], **sampling}
         else:  # A rollout holds whole episodes, or it would show one phase alone.
             size = {
-                "steps": 600 if self.handovers else 200,
+                "steps": 400 if self.handovers else 200,
                 "save_freq": 200 if self.handovers else 100,
                 "batch_size": 1152,
             }

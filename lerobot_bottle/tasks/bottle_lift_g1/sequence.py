@@ -47,7 +47,7 @@ _HAND = {
     "side_open": {"thumb_yaw": 1.3, "thumb_pitch": 0.0, **dict.fromkeys(FINGERS, 0.15)},
     "contact": {"thumb_yaw": 1.3, "thumb_pitch": 0.12, "index": 0.78, "middle": 0.78, "ring": 0.75, "pinky": 0.75},
     # Only the upper fingers have the thumb behind them. The lower ones would tip the bottle.
-    "squeeze": {"thumb_yaw": 1.3, "thumb_pitch": 0.17, "index": 1.0, "middle": 0.9, "ring": 0.8, "pinky": 0.8},
+    "squeeze": {"thumb_yaw": 1.3, "thumb_pitch": 0.33, "index": 1.0, "middle": 0.9, "ring": 0.81, "pinky": 0.81},
 }
 
 

@@ -17,11 +17,11 @@ class LookAt:
     """The expert. It knows where the fingertip is, and solves for the pose in which it would be at the shot."""
 
     def __init__(self, task: FollowGripper) -> None:
-        self._task, self._ik = task, InverseKinematics(cameraman_spec(), task.worlds, "lens", 2, metres_per_rad=0.01)
+        self._task, self._ik = task, InverseKinematics(cameraman_spec(), task.worlds, "lens", 2, metres_per_rad=0.001)
         for joint, window in _WINDOWS_DEG.items():
             place = SO101.joints.index(joint)
             self._ik.low_rad[place], self._ik.high_rad[place] = np.radians(window)
-        self._tip = np.zeros((task.worlds, 3))
+        self._tip, self._gravity_nm = np.zeros((task.worlds, 3)), task.batch.bind("qfrc_bias")[:, task.arm.dofs]
 
     def reset(self, worlds: np.ndarray | slice = slice(None)) -> None:
         self._tip[worlds] = self._task.tip_position[worlds]
@@ -34,8 +34,11 @@ class LookAt:
         size, shot = view.box_of(task.tip_in_view())[:, 2:], task.finder.shot
         wanted = view.point_of(np.hstack([shot[:, :2], size + _ZOOM_SHARE * (shot[:, 2:] - size)]))
         worlds = np.flatnonzero(task.running)
-        guess_rad = (SO101.to_rad(task.finder.goal) - task.arm.offset_rad).clip(self._ik.low_rad, self._ik.high_rad)
-        way = task.arm.as_read(self._ik.solve(worlds, guess_rad, wanted, ahead, up, 3)) - task.finder.goal
+        sag_rad = self._gravity_nm / np.maximum(task.arm.kp, 1e-6)
+        guess_rad = (SO101.to_rad(task.finder.goal) - task.arm.offset_rad - sag_rad).clip(
+            self._ik.low_rad, self._ik.high_rad
+        )
+        way = task.arm.as_read(self._ik.solve(worlds, guess_rad, wanted, ahead, up, 3) + sag_rad) - task.finder.goal
         return (_SMOOTHING * way).clip(-view.MAX_DELTA_DEG, view.MAX_DELTA_DEG).astype(np.float32)
 
 
