@@ -78,11 +78,15 @@ def test_the_detection_has_its_noise_and_drop_outs_and_an_episode_is_its_seeds_a
 
 
 def test_the_subjects_own_gripper_can_hide_its_fingertip_and_touching_the_table_fails():
+    task = FollowGripperOptions(randomization="none").make(200)
+    task.reset(np.arange(200))
+    task.qpos[:, :6] = SO101.to_rad(np.array([0, -35, 30, 0, -87, 0]))
+    task.subject_rad[:] = np.random.default_rng(0).uniform(SO101.low_rad, SO101.high_rad, (200, 6))
+    task.subject_rad[0] = 0  # Pointing at the camera.
+    task.batch.forward(np.arange(200))
+    seen = task._look(task.running)
+    assert seen["visible"][0] and 0.03 < seen["occluded"].sum() / seen["in_frustum"].sum() < 0.6
     task = FollowGripperOptions(randomization="none").make(1)
-    task.reset(np.array([0]))
-    task.qpos[0] = SO101.to_rad(np.array([[0, -35, 30, 0, -87, 0], [0, -60, 90, 95, 0, 0]])).ravel()
-    task.batch.forward(np.array([0]))
-    assert task._look(np.array([True]))["occluded"][0]
     task.reset(np.array([0]))
     while task.running[0]:
         task.step([[0, 5, 0, 0, 0, 0]])

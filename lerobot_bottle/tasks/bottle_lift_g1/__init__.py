@@ -25,7 +25,7 @@ _COLORS = {
 _APPROACH_REWARDS = {"near": 1, "there": 2, "posture": 1, "rest": 1, SUCCESS: 0, FAILURE: -30, EFFORT: -0.3, JERK: -0.3}
 # Prices, which stay near zero in every phase. With rewards that grow as the script goes on, the critic takes closed
 # fingers for a sign of a later phase, and the residual learns to crush the bottle out of the hand.
-_LIFT_REWARDS = {"loose": -1.0, "tilt": -2, "slip": -2, SUCCESS: 0, FAILURE: -10, EFFORT: -3, JERK: 0}
+_LIFT_REWARDS = {"loose": -1.0, "tilt": -2, "slip": -2, SUCCESS: 0, FAILURE: -10, EFFORT: -8, JERK: 0}
 
 
 def _info(task: str, hand: str, decimation: int) -> TaskInfo:
@@ -114,18 +114,14 @@ class BottleLiftG1Options(TaskOptions):
             sampling = {"rollout_worlds": 256, "rollout_steps": 8, "rollout_repeat": 4, "rollout_time_share": 0.15}
             own = {"hidden_sizes": [128, 64], **sampling}
         else:  # A rollout holds whole episodes, or it would show one phase alone.
-            size = {
-                "steps": 400 if self.handovers else 200,
-                "save_freq": 200 if self.handovers else 100,
-                "batch_size": 1152,
-            }
+            size = {"steps": 300 if self.handovers else 100, "save_freq": 100, "batch_size": 1152}
             sampling = {"rollout_worlds": 96, "rollout_steps": 48, "rollout_repeat": 8, "rollout_time_share": 0.7}
             # The script is good already. Small steps and a short sight keep the residual from drifting off it.
             caution = {
                 "initial_std": 0.2,
                 "entropy_coef": 0,
-                "target_kl": 0.03,
-                "optimizer_lr": 4e-4,
+                "target_kl": 0.02,
+                "optimizer_lr": 2e-4,
                 "gamma": 0.8,
                 "gae_lambda": 0.9,
             }

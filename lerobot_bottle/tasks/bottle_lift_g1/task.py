@@ -30,7 +30,7 @@ from lerobot_bottle.tasks.task import Outcome
 MAX_DISTURBANCE_M = 0.002
 
 _INGRESS_DONE_M, _INGRESS_DONE_RAD = 0.03, 0.03
-_FIRM_N = 20.0
+_FIRM_N = 10.0  # The script reaches it. Asking for more squeezes a slippery bottle out.
 _TREES = {**{finger: finger for finger in FINGERS}, "thumb": "thumb_yaw", "hand": "hand"}
 
 

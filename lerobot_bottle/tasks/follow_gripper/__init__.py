@@ -47,6 +47,7 @@ INFO = TaskInfo(
     caveats=(
         "The detection is the fingertip's true place with noise and drop-outs. No picture is read in training.",
         "The subject follows its recorded joints exactly, and the two bases stand exactly 0.9 m apart.",
+        "Nothing asks for a level horizon, so a policy may roll the camera far to either side.",
     ),
     max_lead=(viewfinder.MAX_DELTA_DEG,) * len(SO101.joints),
     rewards={"aim": 1.5, "seen": 1, "centre": 1, "size": 1, "contact": -3, "low": -2}
