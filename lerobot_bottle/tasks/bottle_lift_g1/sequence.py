@@ -34,7 +34,7 @@ BEGINS = dict(zip(STEPS, np.cumsum([0, *STEPS.values()]).tolist(), strict=False)
 
 _ARM_MOVES = ("ingress", "side_open", "lift")  # The second levels the hand, which the ingress has rolled.
 _SHORT_M = (-0.024, -0.003, 0)  # Until it is level, the palm leans towards the bottle.
-_LIFT_M = (-0.02, 0, 0.15)
+_LIFT_M = (-0.02, 0, 0.18)
 _APPROACH_LEAD_RAD = 0.1
 # Joints that each pose fixes, so that the others have exactly one solution.
 _LEVEL = {"shoulder_roll": -0.14, "wrist_yaw": 0.0}
@@ -47,7 +47,7 @@ _HAND = {
     "side_open": {"thumb_yaw": 1.3, "thumb_pitch": 0.0, **dict.fromkeys(FINGERS, 0.15)},
     "contact": {"thumb_yaw": 1.3, "thumb_pitch": 0.12, "index": 0.78, "middle": 0.78, "ring": 0.75, "pinky": 0.75},
     # Only the upper fingers have the thumb behind them. The lower ones would tip the bottle.
-    "squeeze": {"thumb_yaw": 1.3, "thumb_pitch": 0.33, "index": 1.0, "middle": 0.9, "ring": 0.81, "pinky": 0.81},
+    "squeeze": {"thumb_yaw": 1.3, "thumb_pitch": 0.44, "index": 1.0, "middle": 0.9, "ring": 0.76, "pinky": 0.76},
 }
 
 

@@ -1,6 +1,7 @@
 """`follow_gripper`: one SO-101 keeps another's gripper in the frame of its wrist camera."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from lerobot_bottle.errors import require_between
@@ -99,7 +100,16 @@ class FollowGripperOptions(TaskOptions):
     def recipes(self) -> dict[str, dict[str, Any]]:
         sampling = {"rollout_steps": 16, "rollout_repeat": 1, "rollout_time_share": 0.35, "rollout_worlds": 512}
         learning = {"gamma": 0.9, "gae_lambda": 0.8, "entropy_coef": 0.0, "target_kl": 0.03}
-        return {"ppo": {"steps": 4000, "batch_size": 2048, "policy": sampling | learning}}
+        return {"ppo": {"steps": 4000, "batch_size": 2048, "policy": sampling | learning}} | {
+            # The actions are changes already.
+            "act_lite": {"policy": {"relative_actions": False}},
+            "act": {"env": {"act_relative_actions": False}},
+        }
+
+    def record(self) -> dict[str, Any]:
+        """With no path of this machine, since reports are published."""
+        folder = Path(self.subjects).expanduser()
+        return super().record() | ({"subjects": folder.name} if folder.is_absolute() else {})
 
     def describe(self) -> dict[str, Any]:
         described = super().describe()
