@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import draccus
+import torch
 from draccus.parsers.decoding import decode_dataclass
 from lerobot.configs.eval import EvalPipelineConfig
 from lerobot.configs.train import TrainPipelineConfig
@@ -99,6 +100,10 @@ def _decode_rollout(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()
         if agreed:
             devices.check_rollout(agreed, config)
             _patch_act(relative=False, anneal=False)  # It would give a relative ACT its recording's statistics.
+    if agreed and agreed["policy"]["settings"].get("backbone") == "cnn":
+        # One thread is ample for the small network. Several wait for each other whenever a camera or an encoder has
+        # a core, which makes control steps late.
+        torch.set_num_threads(1)
     if config.robot.type == GUARDED:
         _record_what_was_sent()
         _put_down_between_episodes()
