@@ -166,6 +166,7 @@ def test_an_action_from_a_stalled_policy_is_dropped_and_counted(rig):
     rig.commands()
     time.sleep(guarded.STALL_S)
     robot.send_action(action(pose + 10))
+    robot.get_observation()
     (held,) = rig.commands()
     assert np.allclose(held["goal"], held["position"], atol=guarded.SAG_DEG) and robot.counts["late"] >= 1
 

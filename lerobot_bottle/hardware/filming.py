@@ -68,6 +68,7 @@ def film(
     """Each step's frame, and whether the cube was found in it. The policy sees the model's angles, not readings."""
     (camera,), sizes, world = robot.cameras, vector_sizes(policy.contract), np.ones(1, dtype=bool)
     finder, cube, kinematics = view.Viewfinder(1), CubeFinder(fovy_deg), Kinematics(SO101)
+    robot.period_s = 1 / INFO.fps
     robot.glide(robot.model.from_rad(SO101.to_rad(np.array(START))))
     finder.reset(world, np.array(START), np.array(shot))
     subject_rad, due = subject(), time.monotonic()

@@ -39,7 +39,7 @@ FOLDED = (0.0, -97.0, 85.0, 60.0, -90.0, 0.0)
 """A pose of the model from which an arm without torque has nowhere to fall."""
 
 _TICK_S, _LONGEST_TICK_S = 1 / 30, 0.05
-_LATE = 1.25
+_LATE = 1.1  # Periods from one step's observation to the next's.
 _ARRIVED_DEG = 8.0
 _SQUEEZE, _RELEASE = 5.0, 25.0
 _RETRIES = 4
@@ -54,7 +54,7 @@ class SO101Guarded(SOFollower):
 
     Attributes:
         sent: The last targets that reached the servos.
-        counts: Of the actions so far: all `steps`, those that came `late`, and those that were `limited`.
+        counts: Of the actions so far: all `steps`, those that overran their period and so were `late`, and those that were `limited`.
     """
 
     config_class = SO101GuardedConfig
@@ -70,12 +70,12 @@ class SO101Guarded(SOFollower):
         self.counts: Counter[str] = Counter()
         self.sent = self._rest = np.zeros(len(SO101.joints))
         self._feeds = Feeds(self.cameras)
-        self._period_s = 1 / self.contract["rates_hz"]["control"] if self.contract else _TICK_S
+        self.period_s = 1 / self.contract["rates_hz"]["control"] if self.contract else _TICK_S
         self._powered = self._catching_up = self._holding = False
         self._fault: GuardError | None = None
         self._wanted: np.ndarray | None = None
         self._grasp: np.ndarray | None = None
-        self._sent_at = self._heard_at = 0.0
+        self._sent_at = self._heard_at = self._observed_at = 0.0
 
     def _load_calibration(self, fpath: Path | None = None) -> None:
         joints = read_calibration(fpath or self.calibration_fpath).by_joint()
@@ -148,7 +148,9 @@ class SO101Guarded(SOFollower):
     def get_observation(self) -> dict[str, Any]:
         """While a camera is stale, this waits and the arm holds still."""
         self._raise_fault()
-        deadline = None
+        began, deadline = time.monotonic(), None
+        self.counts["late"] += self._wanted is not None and began - self._observed_at > _LATE * self.period_s
+        self._observed_at = began
         while True:
             pose = self.pose()
             try:
@@ -179,7 +181,7 @@ class SO101Guarded(SOFollower):
         if (jump := np.abs(wanted - before)[:-1]).max() > JUMP_DEG:
             joint = SO101.joints[jump.argmax()]
             self._stop(f"The target for {joint} jumped by {jump.max():.0f} degrees. Check its source and its units.")
-        self.counts.update(steps=1, late=self._wanted is not None and since > _LATE * self._period_s)
+        self.counts["steps"] += 1
         if self._wanted is not None and now - self._heard_at > STALL_S:
             logger.warning("This action took %.1f s, so it is out of date. Holding still.", now - self._heard_at)
             self.hold()
