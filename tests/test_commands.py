@@ -24,7 +24,7 @@ def test_list_and_help(capsys):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (["evalute"], "Valid: run, collect, audit"),
+        (["evalute"], "Valid: run, collect, import, audit"),
         (["evaluate", ENV, "--episods=3"], "'--episods'. Valid: --env.type"),
         (["evaluate", ENV, "--episodes=many"], "episodes"),
         (["evaluate", ENV, "--episodes=0"], "from 1 to 1,000,000"),

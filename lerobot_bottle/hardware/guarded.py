@@ -54,7 +54,7 @@ class SO101Guarded(SOFollower):
 
     Attributes:
         sent: The last targets that reached the servos.
-        counts: Of the actions so far: all `steps`, those that overran their period and so were `late`, and those that were `limited`.
+        counts: Of the control steps so far: all `steps`, those that were `late`, and those that were `limited`.
     """
 
     config_class = SO101GuardedConfig
