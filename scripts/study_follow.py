@@ -65,7 +65,7 @@ def logs(out: Path, *paths: str) -> None:
 
 
 def arms(out: Path) -> None:
-    for seed in SEEDS[:6]:
+    for seed in SEEDS[:4]:
         with launched(out / f"emulator_{seed}", ENV, f"--seed={seed}") as folder:
             subject = [f"--subject.port={folder}/leader", f"--subject.calibration={folder}/leader.json"]
             main(

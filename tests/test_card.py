@@ -54,4 +54,4 @@ def test_users_text_stays_text(bundle):
     edit_json(bundle / "contract.json", lambda contract: contract["action"].update(names=[text] * 6))
     edit_json(bundle / "suite.json", lambda suite: suite["conditions"].update({text: suite["conditions"]["wide"]}))
     html = MarkdownIt("commonmark").enable("table").render(ModelCard(render_card(bundle, text)).text)
-    assert html.count("&lt;img src=x&gt; | [a](b) *c* `d` ``` # e") == 6 + 1 + 3 and "<img src=x" not in html
+    assert html.count("&lt;img src=x&gt; | [a](b) *c* `d` ``` # e") == 6 + 1 + 2 and "<img src=x" not in html

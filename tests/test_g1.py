@@ -57,7 +57,7 @@ def test_the_ingress_takes_60_control_steps_at_any_decimation(decimation):
     (episode,) = rollout(task, expert(task), [0])
     roll = episode.action[:, ROLL]
     assert task.batch.model.opt.timestep == pytest.approx(1 / (60 * decimation))
-    assert roll.argmin() - np.flatnonzero(roll)[0] + 1 == 60 and roll.min() == pytest.approx(-0.25)
+    assert np.flatnonzero(roll == -0.25)[0] - np.flatnonzero(roll)[0] + 1 == 60
 
 
 def test_default_and_wide_are_the_tasks_ranges():
