@@ -136,11 +136,13 @@ def test_the_expert_teleoperates_the_simulated_robot(tmp_path):
         assert 90 < len(episode) < 300 and episode.agent_pos[-1, -1] - episode.action[-1, -1] > 5  # It ends in a grip.
 
 
-def test_a_leader_arm_teleoperates_the_simulated_robot(desk, tmp_path):
-    run_command("lerobot-record", *record(tmp_path / "data", *SIM, *devices(desk)[1], seconds=2))
+def test_a_leader_arm_teleoperates_the_simulated_robot(tmp_path):
+    # After its first second, this leader goes to another start and stays there.
+    with launched(tmp_path / "desk", "--episode_time_s=1", "--reset_time_s=3600") as desk:
+        run_command("lerobot-record", *record(tmp_path / "data", *SIM, *devices(desk)[1], seconds=4))
     (episode,) = Source(tmp_path / "data").recordings
-    lag = min(np.abs(episode.agent_pos[-1] - target)[:5].max() for target in episode.action[-12:])
-    assert lag < 6 and np.ptp(episode.action, axis=0).max() > 5
+    assert np.allclose(episode.agent_pos[-1], episode.action[-1], atol=5)
+    assert not np.allclose(episode.agent_pos[0], episode.action[-1], atol=5)
 
 
 def test_keys_in_a_terminal_teleoperate_the_simulated_robot(tmp_path):
