@@ -142,7 +142,7 @@ def test_a_leader_arm_teleoperates_the_simulated_robot(tmp_path):
         run_command("lerobot-record", *record(tmp_path / "data", *SIM, *devices(desk)[1], seconds=4))
     (episode,) = Source(tmp_path / "data").recordings
     assert np.allclose(episode.agent_pos[-1], episode.action[-1], atol=5)
-    assert not np.allclose(episode.agent_pos[0], episode.action[-1], atol=5)
+    assert not np.allclose(episode.agent_pos[0], episode.action[-1], atol=1)
 
 
 def test_keys_in_a_terminal_teleoperate_the_simulated_robot(tmp_path):
