@@ -69,20 +69,20 @@ def film(
     (camera,), sizes, world = robot.cameras, vector_sizes(policy.contract), np.ones(1, dtype=bool)
     finder, cube, kinematics = view.Viewfinder(1), CubeFinder(fovy_deg), Kinematics(SO101)
     robot.period_s = 1 / INFO.fps
-    robot.glide(robot.model.from_rad(SO101.to_rad(np.array(START))))
+    robot.glide(robot.reading_of(START))
     finder.reset(world, np.array(START), np.array(shot))
     subject_rad, due = subject(), time.monotonic()
     for _ in trange(steps, desc="Filming", unit="step"):
         seen = robot.get_observation()
-        pose = SO101.from_rad(robot.model.to_rad(np.array([seen[name] for name in SO101.feature_names])))
+        pose = robot.model_pose_of(np.array([seen[name] for name in SO101.feature_names]))
         tip, before, subject_rad = cube.find(seen[camera]), subject_rad, subject()
         finder.detect(view.box_of(np.ones((1, 3)) if tip is None else tip[None]), world & (tip is not None), world)
         range_m, speed_rad_s = np.array([_range_m(kinematics, pose, tip)]), INFO.fps * (subject_rad - before)
         values = finder.observe(pose[None], range_m, subject_rad[None], speed_rad_s[None])
         delta = policy.act({STATE: np.float32(pose[None]), ENVIRONMENT_STATE: values[:, : sizes[ENVIRONMENT_STATE]]})
-        target = robot.model.from_rad(SO101.to_rad(finder.obey(delta, world)[0]))
+        target = robot.reading_of(finder.obey(delta, world)[0])
         robot.send_action(dict(zip(SO101.feature_names, target, strict=True)))
-        finder.goal[0] = SO101.from_rad(robot.model.to_rad(robot.sent))  # Or it would run on past the guard's limits.
+        finder.goal[0] = robot.model_pose_of(robot.sent)  # Or it would run on past the guard's limits.
         yield seen[camera], tip is not None
         due = max(due + 1 / INFO.fps, time.monotonic())
         time.sleep(max(0, due - time.monotonic()))

@@ -4,7 +4,7 @@ import atexit
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -127,7 +127,7 @@ class SO101Guarded(SOFollower):
             if self.has_torque:  # It was left holding, and setting up the servos lets go for a moment.
                 if self.sent[-1] - self.bus.read("Goal_Position", SO101.joints[-1]) > _SQUEEZE:
                     raise UserError("The arm still grips something from its last run. Take it out, and try again.")
-                self._rest, self._powered = self.model.from_rad(SO101.to_rad(np.array(FOLDED))), True
+                self._rest, self._powered = self.reading_of(FOLDED), True
                 self._park()
             self._write(self.pose())  # Or they would rush to the goal that they last had.
             self._powered = True
@@ -140,6 +140,13 @@ class SO101Guarded(SOFollower):
 
     def calibrate(self) -> None:
         raise UserError(f"The guard depends on the calibration, so it cannot change it. {RECALIBRATE}")
+
+    def reading_of(self, model_pose: Sequence[float] | np.ndarray) -> np.ndarray:
+        """What this arm reads in a pose of the model."""
+        return self.model.from_rad(SO101.to_rad(np.asarray(model_pose)))
+
+    def model_pose_of(self, reading: np.ndarray) -> np.ndarray:
+        return SO101.from_rad(self.model.to_rad(reading))
 
     def pose(self) -> np.ndarray:
         with self._on_the_bus():
@@ -219,7 +226,7 @@ class SO101Guarded(SOFollower):
             self.glide(np.append(self._grasp[:-1], self.sent[-1]))
             self.glide(np.append(self._grasp[:-1], opening + _RELEASE))
         self._grasp = None
-        start = self.model.from_rad(SO101.to_rad(np.array(HOME))).clip(self._limits.low, self._limits.high)
+        start = self.reading_of(HOME).clip(self._limits.low, self._limits.high)
         self.glide(np.append(start[:-1], max(start[-1], self.sent[-1])))
         self.glide(start)
 

@@ -3,6 +3,8 @@
 from lerobot_bottle.sim.randomization import Range
 
 TEXTURES = 8
+ROOM_COLORS = {"table": (0.72, 0.66, 0.58), "backdrop": (0.75, 0.8, 0.86)}
+BOTTLE_COLORS = {"bottle": (0.15, 0.5, 0.85), "cap": (0.85, 0.2, 0.15)}
 
 
 def servo_ranges(joints: int) -> dict[str, Range]:

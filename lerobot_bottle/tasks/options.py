@@ -30,6 +30,11 @@ TEST_SEEDS = range(10_000, 1_000_000)
 FIRST_TRAINING_SEED = 1_000_000
 
 
+def vectors(**units: str) -> dict[str, str]:
+    """The names and units of the x, y and z of each, for `TaskInfo.environment_state`."""
+    return {f"{name}.{axis}": unit for name, unit in units.items() for axis in "xyz"}
+
+
 @dataclass(frozen=True)
 class Camera:
     """A camera's nominal mounting, in metres in the frame of `body`."""

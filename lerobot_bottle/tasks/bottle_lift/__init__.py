@@ -6,25 +6,15 @@ from typing import Any
 from lerobot_bottle.errors import UserError, require_choice
 from lerobot_bottle.robots.so101 import SO101
 from lerobot_bottle.sim.randomization import Range
-from lerobot_bottle.sim.ranges import appearance_ranges, servo_ranges
+from lerobot_bottle.sim.ranges import BOTTLE_COLORS, ROOM_COLORS, appearance_ranges, servo_ranges
 from lerobot_bottle.tasks.cell import fitted_to, read_cell
-from lerobot_bottle.tasks.options import Camera, TaskInfo, TaskOptions
+from lerobot_bottle.tasks.options import Camera, TaskInfo, TaskOptions, vectors
 from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS
 
 HOME = (0.0, -85.0, 68.0, 42.0, -90.0, 40.0)
 """The pose that episodes start near, in the robot's units: drawn back, jaws level, camera on top."""
 
-_COLORS = {
-    "robot": (0.9, 0.72, 0.12),
-    "table": (0.72, 0.66, 0.58),
-    "backdrop": (0.75, 0.8, 0.86),
-    "bottle": (0.15, 0.5, 0.85),
-    "cap": (0.85, 0.2, 0.15),
-}
-
-
-def _vector(name: str, unit: str) -> dict[str, str]:
-    return {f"{name}.{axis}": unit for axis in "xyz"}
+_COLORS = {"robot": (0.9, 0.72, 0.12), **ROOM_COLORS, **BOTTLE_COLORS}
 
 
 INFO = TaskInfo(
@@ -42,11 +32,8 @@ INFO = TaskInfo(
     },
     overview=Camera(position=(0.48, -0.54, 0.33), look_at=(0.21, 0, 0.13), fovy_deg=38),
     environment_state={
-        **_vector("bottle_position", "m"),
-        **_vector("bottle_axis", "1"),
-        **_vector("bottle_velocity", "m/s"),
-        **_vector("tool_position", "m"),
-        **_vector("bottle_in_tool_frame", "m"),
+        **vectors(bottle_position="m", bottle_axis="1", bottle_velocity="m/s"),
+        **vectors(tool_position="m", bottle_in_tool_frame="m"),
         **{f"{joint}.vel": "rad/s" for joint in SO101.joints},
         "bottle_radius": "m",
         "bottle_height": "m",

@@ -8,20 +8,14 @@ from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.files import sha256
 from lerobot_bottle.robots.g1 import ARM, G1
 from lerobot_bottle.sim.randomization import Range
-from lerobot_bottle.sim.ranges import appearance_ranges
+from lerobot_bottle.sim.ranges import BOTTLE_COLORS, ROOM_COLORS, appearance_ranges
 from lerobot_bottle.tasks.bottle_lift_g1 import views
 from lerobot_bottle.tasks.options import STATE, Camera, TaskInfo, TaskOptions
 from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS
 
 FULL, APPROACH, GRASP = "full", "approach", "grasp"
 
-_COLORS = {
-    "robot": (0.78, 0.79, 0.82),
-    "table": (0.72, 0.66, 0.58),
-    "backdrop": (0.75, 0.8, 0.86),
-    "bottle": (0.15, 0.5, 0.85),
-    "cap": (0.85, 0.2, 0.15),
-}
+_COLORS = {"robot": (0.78, 0.79, 0.82), **ROOM_COLORS, **BOTTLE_COLORS}
 _APPROACH_REWARDS = {"near": 1, "there": 2, "posture": 1, "rest": 1, SUCCESS: 0, FAILURE: -30, EFFORT: -0.3, JERK: -0.3}
 # Prices, which stay near zero in every phase. With rewards that grow as the script goes on, the critic takes closed
 # fingers for a sign of a later phase, and the residual learns to crush the bottle out of the hand.

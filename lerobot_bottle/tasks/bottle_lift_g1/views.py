@@ -9,6 +9,7 @@ import numpy as np
 
 from lerobot_bottle.robots.g1 import ARM, FINGERS
 from lerobot_bottle.robots.robot import Robot
+from lerobot_bottle.tasks.options import vectors
 
 BOTTLE_XY_M = (0.39, -0.26)
 GRASP_HEIGHT_M = 0.105
@@ -19,11 +20,7 @@ PARTS = (*FINGERS, "thumb", "palm")
 PHASES = ("side_open", "contact", "squeeze", "lift", "hold")
 
 
-def _vectors(**units: str) -> dict[str, str]:
-    return {f"{name}.{axis}": unit for name, unit in units.items() for axis in "xyz"}
-
-
-_SCENE = _vectors(
+_SCENE = vectors(
     bottle_foot="m",
     bottle_axis="1",
     bottle_velocity="m/s",
@@ -35,7 +32,7 @@ _SCENE = _vectors(
 _FORCES = {f"{part}.force": "N" for part in PARTS}
 APPROACH_NAMES = {
     **{f"{joint}.vel": "rad/s" for joint in ARM[:4]},
-    **_vectors(to_waypoint="m", to_waypoint_near="1", grip_position="m", grip_velocity="m/s", grip_up="1"),
+    **vectors(to_waypoint="m", to_waypoint_near="1", grip_position="m", grip_velocity="m/s", grip_up="1"),
     "waypoint_distance": "m",
 }
 
@@ -46,7 +43,7 @@ def scene_names(robot: Robot) -> dict[str, str]:
 
 def grasp_names(robot: Robot) -> dict[str, str]:
     return {
-        **_vectors(bottle_in_grip="m", bottle_axis_in_grip="1", bottle_slip="m/s"),
+        **vectors(bottle_in_grip="m", bottle_axis_in_grip="1", bottle_slip="m/s"),
         "bottle_foot.z": "m",
         **_FORCES,
         **{f"{joint}.lead": "rad" for joint in robot.joints[len(ARM) :]},
@@ -88,14 +85,14 @@ class Scene:
 def approach_view(scene: Scene, waypoint_m: float) -> tuple[np.ndarray, np.ndarray]:
     """The stage's state and environment state: 4 and 20 values."""
     way = scene.to_waypoint(waypoint_m)
-    vectors = (way, np.tanh(way / 0.02), scene["grip_position"], scene["grip_velocity"], scene["grip_up"])
-    values = np.column_stack([scene.speed_rad_s[:, :4], *vectors, np.linalg.norm(way, axis=1)])
+    parts = (way, np.tanh(way / 0.02), scene["grip_position"], scene["grip_velocity"], scene["grip_up"])
+    values = np.column_stack([scene.speed_rad_s[:, :4], *parts, np.linalg.norm(way, axis=1)])
     return scene.joint_rad[:, :4], values.astype(np.float32)
 
 
 def grasp_view(scene: Scene, scripted_rad: np.ndarray, progress: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`scripted_rad` are the script's targets for the hand in this step, and `progress` that of each of `PHASES`."""
     hand_rad, slip = scene.joint_rad[:, len(ARM) :], scene["bottle_velocity"] - scene["grip_velocity"]
-    vectors = map(scene.in_grip, (scene.grasp_point - scene["grip_position"], scene["bottle_axis"], slip))
-    values = np.column_stack([*vectors, scene["bottle_foot"][:, 2], scene.forces_n, scripted_rad - hand_rad, progress])
+    parts = map(scene.in_grip, (scene.grasp_point - scene["grip_position"], scene["bottle_axis"], slip))
+    values = np.column_stack([*parts, scene["bottle_foot"][:, 2], scene.forces_n, scripted_rad - hand_rad, progress])
     return hand_rad, values.astype(np.float32)

@@ -7,12 +7,12 @@ from typing import Any
 from lerobot_bottle.errors import require_between
 from lerobot_bottle.robots.so101 import SO101
 from lerobot_bottle.sim.randomization import Range
-from lerobot_bottle.sim.ranges import appearance_ranges, servo_ranges
+from lerobot_bottle.sim.ranges import ROOM_COLORS, appearance_ranges, servo_ranges
 from lerobot_bottle.tasks.follow_gripper import viewfinder
 from lerobot_bottle.tasks.options import STATE, Camera, TaskInfo, TaskOptions
 from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS
 
-_COLORS = {"robot": (0.9, 0.72, 0.12), "table": (0.72, 0.66, 0.58), "backdrop": (0.75, 0.8, 0.86)}
+_COLORS = {"robot": (0.9, 0.72, 0.12), **ROOM_COLORS}
 _HERE = "lerobot_bottle.tasks.follow_gripper"
 
 INFO = TaskInfo(
