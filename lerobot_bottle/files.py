@@ -12,6 +12,9 @@ from filelock import FileLock, Timeout
 
 from lerobot_bottle.errors import UserError
 
+HASHED = "sha256:"
+"""What a record puts before the hash that stands for a user's file."""
+
 
 def shipped(folder: str) -> Path:
     """`policies` or `env_configs`: inside the package in a wheel, beside it in a checkout."""
@@ -59,9 +62,13 @@ def visible_files(folder: Path) -> list[Path]:
     return [path for path in paths if not any(part[0] == "." for part in path.relative_to(folder).parts)]
 
 
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def sha256(*paths: Path) -> str:
+    """Of their contents, one after another."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
 
 
 def differences(old: Any, new: Any, sides: tuple[str, str] = ("there", "here"), path: str = "") -> list[str]:

@@ -21,7 +21,7 @@ class Actor(Protocol):
         """Forget the last episodes. The task has just been reset."""
 
     def act(self) -> np.ndarray:
-        """An action per world, shaped (worlds, joints)."""
+        """An action per world, shaped (worlds, actions)."""
 
 
 type ActorFactory = Callable[[Task], Actor]
@@ -38,7 +38,7 @@ class HoldStill:
         self._task = task
 
     def reset(self) -> None:
-        self._start = self._task.agent_pos() * (self._task.options.action_kind == "absolute")
+        self._start = self._task.resting_action()
 
     def act(self) -> np.ndarray:
         return self._start
@@ -53,7 +53,11 @@ def baselines(info: TaskInfo) -> dict[str, ActorFactory]:
 
 @dataclass
 class Episode:
-    """Arrays have a row per control step: what was seen, what was then commanded, and what followed."""
+    """Arrays have a row per control step: what was seen, what was then commanded, and what followed.
+
+    Attributes:
+        qpos: As `Task.shown` gives it.
+    """
 
     seed: int
     outcome: Outcome
@@ -72,13 +76,13 @@ class Episode:
 
 def rollout(task: Task, actor: Actor, seeds: Iterable[int]) -> Iterator[Episode]:
     """Play each seed once, a batch at a time, and yield the episodes in the order of `seeds`."""
-    limits = task.options.action_limits if task.options.action_kind == "delta" else task.info.robot.limits
+    limits = task.options.command_limits
     for batch in batched(seeds, task.worlds):
         task.reset(np.array(batch))
         actor.reset()
         steps = []
         while task.running.any():
-            seen = (task.qpos.copy(), task.agent_pos(), task.environment_state())
+            seen = (task.shown().copy(), task.agent_pos(), task.environment_state())
             task.step(actor.act())
             evidence = task.evidence()
             steps.append((*seen, *map(np.copy, (task.target, task.shoved, *evidence.values()))))

@@ -40,6 +40,7 @@ def execution_rule(config: Mapping[str, Any]) -> dict[str, Any]:
         "adaptive": ["n_action_steps", "n_action_steps_moving", "gripper_motion", "gripper_indices"],
         **{name: [] for name in SEQUENCES},
     }
+    used["adaptive"] += ["gripper_between"] * bool(config.get("gripper_between"))
     return {"rule": rule, **{name: {"n_action_steps": 1, **config}[name] for name in used[rule]}}
 
 
@@ -66,8 +67,9 @@ class ChunkQueue:
         self._chunks[due] = chunks
         if execution["rule"] == "adaptive":
             grippers = self._chunks[:, : execution["n_action_steps"], list(execution["gripper_indices"])]
-            moving = (np.ptp(grippers, axis=1) > execution["gripper_motion"]).any(axis=1)
-            self.left[due & moving] = execution["n_action_steps_moving"]
+            (low, high), first = execution.get("gripper_between", (0, 0)), grippers[:, 0]
+            moving = (np.ptp(grippers, axis=1) > execution["gripper_motion"]) | (low < first) & (first < high)
+            self.left[due & moving.any(axis=1)] = execution["n_action_steps_moving"]
 
     def _averaged(self, chunks: np.ndarray) -> np.ndarray:
         """ACT's temporal ensemble: the i-th chunk to cover a step has the weight exp(-coefficient * i)."""

@@ -10,6 +10,8 @@ from lerobot_bottle.files import shipped
 
 MAX_YAML_BYTES = 1_000_000
 
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
 
 def split_flags(args: list[str]) -> dict[str, str]:
     """`--a=1` and `--a 1` alike, as {"--a": "1"}. A flag with no value is true."""
@@ -18,6 +20,10 @@ def split_flags(args: list[str]) -> dict[str, str]:
         name, equals, value = rest.pop(0).partition("=")
         flags[name] = value if equals else rest.pop(0) if rest and not rest[0].startswith("--") else "true"
     return flags
+
+
+def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    return settings | {k: merged(settings.get(k, {}), v) if isinstance(v, dict) else v for k, v in changes.items()}
 
 
 def examples(folder: str = "") -> dict[str, Path]:
@@ -67,3 +73,8 @@ def number(what: str, text: Any, low: float, high: float) -> float:
         raise UserError(f"{what} must be a number such as 0.5, with no unit.") from None
     require_between(what, value, low, high)
     return value
+
+
+def truth(what: str, text: Any) -> bool:
+    require_choice(what, str(text).lower(), _TRUTH)
+    return _TRUTH[str(text).lower()]

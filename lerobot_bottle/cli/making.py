@@ -85,6 +85,8 @@ class Collect(Command):
     seed: int = FIRST_TRAINING_SEED
     # A dataset that `import` wrote, whose episodes are put first.
     recordings: str | None = None
+    # The part that the manifest lists as held out. Give `lerobot-train` the same as --dataset.eval_split.
+    eval_split: float = 0.0
 
     def execute(self) -> None:
         self.dataset.require_name()
@@ -94,7 +96,7 @@ class Collect(Command):
         root = self.dataset.folder()
         env = self.env if "disturbances" in self.env_flags else replace(self.env, disturbances=True)
         mix = Mix(self.recordings, env) if self.recordings else None
-        counts = collect(env, root, self.episodes, self.seed, teacher=teacher(self.teacher, env), mix=mix)
+        counts = collect(env, root, self.episodes, self.seed, 1, teacher(self.teacher, env), mix, self.eval_split)
         print(f"{root}: {counts['kept']} episodes kept of {counts['attempted']} attempted")
 
 

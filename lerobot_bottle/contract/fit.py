@@ -55,7 +55,7 @@ def cell_changes(contract: Contract, offer: Description, renamed: dict[str, str]
     if contract["fingerprint"] and offer["fingerprint"]:
         changed += differences(contract["fingerprint"], offer["fingerprint"], _SIDES)
         changed += _compare("rate in Hz", contract["rates_hz"], offer["rates_hz"], ["servo", "physics"])
-        changed += _compare("action limit", contract["action"], offer["action"], ["low", "high"])
+        changed += _compare("action limit", contract["action"], offer["action"], ["low", "high", "controller"])
     offered = {renamed.get(key, key): term for key, term in offer["observations"].items()}
     for term in contract["observations"]:
         if term["key"].startswith(IMAGES):

@@ -107,9 +107,7 @@ class CacheReader(BaseDatasetReader):
                 arrays[key] = values[frame]
                 continue
             wanted = frame[:, None] + self._deltas[key]
-            known_until = (
-                np.minimum(end, self._shoves[np.searchsorted(self._shoves, frame)] + 1) if key == ACTION else end
-            )
+            known_until = np.minimum(end, self._shoves[np.searchsorted(self._shoves, frame)]) if key == ACTION else end
             arrays[key] = values[np.clip(wanted, start[:, None], end[:, None] - 1)]
             arrays[f"{key}_is_pad"] = (wanted < start[:, None]) | (wanted >= known_until[:, None])
         columns = {key: torch.from_numpy(array).unbind() for key, array in arrays.items()}

@@ -1,5 +1,6 @@
 """Collecting demonstrations, from the scripted expert or from a trained teacher."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import batched, count, islice
@@ -9,7 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from lerobot_bottle.contract import PROVENANCE
-from lerobot_bottle.data import FORMAT_VERSION
+from lerobot_bottle.data import FORMAT_VERSION, manifest
 from lerobot_bottle.data.images import Images, SampledFrames, Videos
 from lerobot_bottle.data.importing import read_imported
 from lerobot_bottle.data.source import Recording
@@ -24,6 +25,7 @@ from lerobot_bottle.tasks.task import Outcome, Task
 _WORLDS = 256
 _PLACEHOLDER_STEPS = 10
 _MAX_FAILURES_IN_A_ROW = 500
+_MAX_LEAD, _MAX_WAIT = 4, 300
 
 
 class Mix:
@@ -44,17 +46,19 @@ def collect(
     frame_stride: int = 1,
     teacher: Player | None = None,
     mix: Mix | None = None,
+    eval_split: float = 0.0,
 ) -> dict[str, int]:
     """Fill `root` with `episodes` successes, from consecutive seeds, continuing from what is there.
 
     A `frame_stride` of 1 gives a standard dataset with videos. More gives a training cache with fewer images.
-    A `teacher` plays in place of the scripted expert, and a `mix` puts its recordings first. Returns the counts
-    `attempted` and `kept`.
+    A `teacher` plays in place of the scripted expert, and a `mix` puts its recordings first. The manifest lists
+    the last `eval_split` of the episodes as held out. Returns the counts `attempted` and `kept`.
     """
     require_between("The number of episodes", episodes, 1, MAX_EPISODES)
     require_between("The first seed of demonstrations", first_seed, FIRST_TRAINING_SEED, MAX_SEED // 2)
+    require_between("--dataset.eval_split", eval_split, 0, 0.9)
     if options.residual:
-        raise UserError("Demonstrations hold absolute targets, whoever plays them. Leave out --env.residual.")
+        raise UserError("Demonstrations hold whole commands, whoever plays them. Leave out --env.residual.")
     job = _job(options, first_seed, frame_stride) | ({"teacher": teacher.identity} if teacher else {})
     job |= {"recordings": mix.identity} if mix else {}
     task = replace(options, residual=bool(teacher and teacher.env.residual)).make(min(_WORLDS, episodes + 8))
@@ -65,16 +69,19 @@ def collect(
         writer = _writer(root, options, images, first_seed, recordings)
         for recorded in batched(recordings[writer.episodes :], Videos.episodes_per_file):
             writer.append(recorded, source="recorded")
-        if writer.scripted > episodes:
+        if len(writer.seeds) > episodes:
             raise UserError(
-                f"{root} already has {writer.scripted} episodes and is left as it is. "
+                f"{root} already has {len(writer.seeds)} episodes and is left as it is. "
                 "Ask for at least as many, or choose another --dataset.root."
             )
-        with tqdm(desc="Collecting", total=episodes, initial=writer.scripted, unit="episode") as progress:
-            missing = islice(_successes(task, actor, writer.next_seed), episodes - writer.scripted)
-            for shard in batched(missing, images.episodes_per_file):
+        groups = manifest.groups_of(task, writer.seeds)
+        played = _balanced(_successes(task, actor, writer.next_seed), options.info.balanced_by, groups)
+        with tqdm(desc="Collecting", total=episodes, initial=len(writer.seeds), unit="episode") as progress:
+            for shard in batched(islice(played, episodes - len(writer.seeds)), images.episodes_per_file):
                 writer.append(shard, source=teacher.identity["type"] if teacher else "expert")
+                groups += [episode.groups for episode in shard]
                 progress.update(len(shard))
+        manifest.write(root, writer.episodes, writer.seeds, groups, eval_split)
         return writer.counts
 
 
@@ -113,4 +120,16 @@ def _successes(task: Task, actor: Actor, first_seed: int) -> Iterator[Episode]:
                 "Bring --env.randomization back within the arm's reach and strength."
             )
         if not failures:
+            yield episode
+
+
+def _balanced(episodes: Iterator[Episode], axis: str, earlier: list[dict[str, str]]) -> Iterator[Episode]:
+    """Pass over episodes of a group that is ahead of the rarest, so that any stretch of a dataset is balanced too."""
+    counts, waited = Counter(groups.get(axis) for groups in earlier), 0
+    for episode in episodes:
+        group = episode.groups.get(axis)
+        counts[group] += 0
+        # A group that the demonstrator hardly ever manages must not stop the others for good.
+        if counts[group] < min(counts.values()) + _MAX_LEAD or (waited := waited + 1) > _MAX_WAIT:
+            counts[group], waited = counts[group] + 1, waited * (counts[group] > min(counts.values()))
             yield episode

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lerobot_bottle.contract import PROVENANCE, Description
-from lerobot_bottle.data import COUNTS, FORMAT_VERSION
+from lerobot_bottle.data import COUNTS, FORMAT_VERSION, manifest
 from lerobot_bottle.errors import UserError
 from lerobot_bottle.files import read_json, read_versioned
 
@@ -62,4 +62,5 @@ def summarize_dataset(meta: Any) -> dict[str, Any]:
         seeds = {"first": first, "last": first + attempted - 1}
         summary |= {"attempted": attempted, "seeds": seeds, "randomization": made["env"]["randomization"]}
         summary |= {key: made[key] for key in made.keys() & {"teacher", "recordings"}}
+        summary |= manifest.summary(Path(meta.root))
     return summary

@@ -13,7 +13,7 @@ from lerobot.datasets.video_utils import get_video_info
 from lerobot_bottle.contract import IMAGES, Description
 from lerobot_bottle.data import CACHE_FORMAT
 from lerobot_bottle.data.source import Recording
-from lerobot_bottle.data.stats import Stats, image_stats, sample_pixels
+from lerobot_bottle.data.stats import Stats, image_stats, like_a_degree, sample_pixels
 from lerobot_bottle.files import atomic
 from lerobot_bottle.rollout import Episode
 from lerobot_bottle.sim.noise import uniform
@@ -24,7 +24,7 @@ from lerobot_bottle.video import mp4_writer, replay
 FRAMES_PATH = "frames/{key}/chunk-{chunk_index:03d}/file-{file_index:03d}.npy"
 FRAME_INDEX = "index"
 
-_STILL_STEPS, _STILL_RANGE, _STILL_THINNING = 8, 1.5, 3
+_STILL_STEPS, _STILL_DEG, _STILL_THINNING = 8, 1.5, 3
 
 
 class Images(ABC):
@@ -103,13 +103,13 @@ class SampledFrames(Images):
 
     def __init__(self, task: Task, stride: int) -> None:
         super().__init__(task.options.describe(), task)
-        self._stride = stride
+        self._stride, self._still_range = stride, _STILL_DEG * like_a_degree(task.info.state.values())
         self.episodes_per_file = int(np.clip(1_000_000 // np.prod(self._size), 1, 128))
 
     def _steps(self, episode: Episode | Recording) -> np.ndarray:
         steps = np.arange(len(episode))
         ahead = episode.agent_pos[np.minimum(steps + _STILL_STEPS, steps[-1])]
-        still = np.abs(ahead - episode.agent_pos).max(axis=1) < _STILL_RANGE
+        still = (np.abs(ahead - episode.agent_pos) < self._still_range).all(axis=1)
         stride = np.where(still, _STILL_THINNING * self._stride, 1 if episode.seed is None else self._stride)
         due = ((steps + (episode.seed or 0)) % stride == 0) | (steps == 0)
         return steps[due & ~episode.shoved]

@@ -1,11 +1,11 @@
 """The part of an audit that needs the simulation: scripted episodes held against the seeds that made them."""
 
 from collections import Counter
-from itertools import batched
 from typing import Any
 
 import numpy as np
 
+from lerobot_bottle.data import manifest
 from lerobot_bottle.data.stats import histogram
 from lerobot_bottle.evaluation.report import describe_seeds
 from lerobot_bottle.rollout import rollout
@@ -29,7 +29,7 @@ class Replayer:
         pass
 
     def act(self) -> np.ndarray:
-        task, action = self._task, self._task.agent_pos()
+        task, action = self._task, self._task.resting_action()
         for world in np.flatnonzero(task.running):
             stored = self._actions[task.seeds[world]]
             action[world] = stored[min(task.control_step[world], len(stored) - 1)]
@@ -47,7 +47,7 @@ def audit_in_simulation(made: dict[str, Any], episodes: list[Scripted], replays:
     return {
         "seeds": {"first": min(seeds), "last": max(seeds), "kinds": dict(kinds)},
         "starts": _coverage(task, seeds),
-        "groups": _balance(task, seeds),
+        "groups": manifest.tally(manifest.groups_of(task, seeds)),
         "replay": _replay(task, sample, problems),
     }
 
@@ -57,15 +57,6 @@ def _coverage(task: Task, seeds: list[int]) -> dict[str, Any]:
     draw, ends = task.randomization.draw(np.array(seeds)), task.randomization.ends
     starts = [name for name, r in task.info.ranges.items() if r.start]
     return {name: histogram(draw[name].ravel(), (ends[name].min(), ends[name].max())) for name in starts}
-
-
-def _balance(task: Task, seeds: list[int]) -> dict[str, dict[str, int]]:
-    counts: dict[str, Counter[str]] = {}
-    for batch in batched(seeds, task.worlds):
-        task.reset(np.array(batch))
-        for axis, labels in task.groups().items():
-            counts.setdefault(axis, Counter()).update(labels[: len(batch)].tolist())
-    return {axis: dict(sorted(count.items())) for axis, count in counts.items()}
 
 
 def _replay(task: Task, sample: list[Scripted], problems: list[str]) -> dict[str, Any]:

@@ -1,13 +1,22 @@
 """Statistics of episodes, in the shapes that LeRobot and audits store."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+
+from lerobot_bottle.robots.robot import OPENING
 
 type Stats = dict[str, dict[str, np.ndarray]]
 
 _PERCENTILES = (1, 10, 50, 90, 99)
 _PIXELS_A_SIDE = 12
+_LIKE_A_DEGREE = {"radian": np.radians(1), "1": np.radians(1), "m": 0.002, OPENING: 0.01}
+
+
+def like_a_degree(units: Iterable[str]) -> np.ndarray:
+    """In each unit, a change that is about as small as one degree of a joint."""
+    return np.array([_LIKE_A_DEGREE.get(unit, 1.0) for unit in units])
 
 
 def feature_stats(values: np.ndarray) -> dict[str, np.ndarray]:

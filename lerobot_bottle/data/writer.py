@@ -62,8 +62,8 @@ class DatasetWriter:
             for key, term in {ACTION: described["action"], **described["observations"]}.items()
             if key in _TRACKS
         }
-        self.episodes, self.next_seed, self._frames, self._files = 0, first_seed, 0, 0
-        self.scripted = 0
+        self.episodes, self._frames, self._files = 0, 0, 0
+        self.seeds: list[int] = []  # Of the scripted episodes, which come last.
         self._stats: list[Stats] = []
         while (path := self._path(DEFAULT_EPISODES_PATH)).is_file():
             self._count(pq.read_table(path).to_pylist())
@@ -71,8 +71,12 @@ class DatasetWriter:
             self._write_totals()
 
     @property
+    def next_seed(self) -> int:
+        return self.seeds[-1] + 1 if self.seeds else self._first_seed
+
+    @property
     def counts(self) -> dict[str, int]:
-        return {"attempted": self.next_seed - self._first_seed, "kept": self.scripted}
+        return {"attempted": self.next_seed - self._first_seed, "kept": len(self.seeds)}
 
     @property
     def _place(self) -> dict[str, int]:
@@ -88,7 +92,9 @@ class DatasetWriter:
         for offset, (episode, (columns, stats)) in enumerate(zip(episodes, extras, strict=True)):
             vectors = {key: getattr(episode, _TRACKS[key]) for key in self._vectors}
             stats = {**stats, **{key: feature_stats(values) for key, values in vectors.items()}}
-            stats[ACTION_OFFSET] = feature_stats(episode.action[_OFFSET_STEPS:] - episode.agent_pos[:-_OFFSET_STEPS])
+            if episode.action.shape == episode.agent_pos.shape:
+                offsets = episode.action[_OFFSET_STEPS:] - episode.agent_pos[:-_OFFSET_STEPS]
+                stats[ACTION_OFFSET] = feature_stats(offsets)
             instruction = episode.instruction if isinstance(episode, Recording) else next(iter(self._tasks))
             tables.append(
                 self._frame_table(vectors, episode.shoved, self.episodes + offset, starts[offset], instruction)
@@ -141,8 +147,7 @@ class DatasetWriter:
             self._stats.append(stats)
         self._stats = [dict(sorted(aggregate_stats(self._stats).items()))]
         self.episodes += len(rows)
-        if rows[-1]["seed"] is not None:
-            self.next_seed, self.scripted = rows[-1]["seed"] + 1, self.scripted + len(rows)
+        self.seeds += [row["seed"] for row in rows if row["seed"] is not None]
         self._frames = int(rows[-1]["dataset_to_index"])
         self._files += 1
 

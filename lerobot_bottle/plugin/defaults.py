@@ -19,8 +19,9 @@ from lerobot_bottle import contract
 from lerobot_bottle.errors import UserError, require_between
 from lerobot_bottle.files import read_json
 from lerobot_bottle.plugin import guards
-from lerobot_bottle.plugin.recipes import CHECKPOINTS, FRAME_STRIDE, POLICY_TYPES, UNMEASURED_DESK, merged, recipe
+from lerobot_bottle.plugin.recipes import CHECKPOINTS, FRAME_STRIDE, POLICY_TYPES, UNMEASURED_DESK, recipe
 from lerobot_bottle.policies.checkpoint import is_ours
+from lerobot_bottle.settings import merged
 from lerobot_bottle.tasks import TaskOptions
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
 
@@ -138,6 +139,8 @@ def fill_train(flags: Flags, agreed: contract.Contract | None) -> bool:
     settings = merged(settings, _options(flags).recipes.get(policy_type, {}))
     if "randomization" in flags["env"]:
         settings["env"].pop("demonstration_randomization", None)
+    if int(flags["env"].get("demonstrations") or 2) < 2:
+        settings.pop("dataset", None)  # Nothing would be left to train on.
     if folder:
         settings.pop("policy", None)
     elif policy_type == "act" and policy.get("temporal_ensemble_coeff") is not None:
@@ -147,7 +150,7 @@ def fill_train(flags: Flags, agreed: contract.Contract | None) -> bool:
         fill(
             flags, {"policy": {"n_action_steps": min(int(policy["chunk_size"]), settings["policy"]["n_action_steps"])}}
         )
-    fill(flags, {**settings, "dataset": {"repo_id": GENERATED_REPO_ID}})
+    fill(flags, merged(settings, {"dataset": {"repo_id": GENERATED_REPO_ID}}))
     fill(flags, {"save_freq": max(1, int(flags["steps"]) // CHECKPOINTS)})
     return True
 
@@ -171,8 +174,9 @@ def generate(config: Any, ppo: bool) -> None:
     job = (env.demonstrations, FIRST_TRAINING_SEED + (config.seed or 0) * _SEEDS_PER_RUN, FRAME_STRIDE)
     player = teacher(env.teacher, options)
     mix = Mix(env.recordings, options, env.recorded_share) if env.recordings else None
-    with _cached(config, options, job, player and player.identity, *([mix.identity] if mix else [])) as root:
-        counts = collect(options, root, *job, player, mix)
+    held_out = config.dataset.eval_split
+    with _cached(config, options, job, player and player.identity, mix and mix.identity, held_out) as root:
+        counts = collect(options, root, *job, player, mix, held_out)
     _say(f"the demonstrations: {counts['kept']} kept of {counts['attempted']} attempted")
 
 

@@ -81,16 +81,16 @@ class TaskEnvConfig(EnvConfig):
 
     def sim_settings(self) -> dict[str, Any]:
         # LeRobot has no registry of simulators. Its EnvHub route takes a local folder, and keeps our batching.
-        robot = self.options.info.robot
+        info = self.options.info
         return {
             "type": "envhub",
             "task": self.task,
             "fps": self.fps,
             "control_mode": "position",
             "semantics": f"{self.type}-{self.options.action_kind.replace('absolute', 'position')}-v1",
-            "state_names": robot.feature_names,
-            "action_names": robot.feature_names,
-            "robot_type": robot.lerobot_type,
+            "state_names": [*info.state],
+            "action_names": [*info.actions],
+            "robot_type": info.robot.lerobot_type,
             "kwargs": {
                 "hub_path": str(Path(__file__).with_name("envhub")),
                 "trust_remote_code": True,  # The code is this package's own.

@@ -58,10 +58,6 @@ _RECIPES: dict[str, dict[str, Any]] = {
 POLICY_TYPES = tuple(_RECIPES)
 
 
-def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    return settings | {k: merged(settings.get(k, {}), v) if isinstance(v, dict) else v for k, v in changes.items()}
-
-
 def recipe(policy_type: str, device: str) -> dict[str, Any]:
     """On a CPU, as much training as fits the promised time. On an accelerator, the same network for longer."""
     settings = {**deepcopy(_RECIPES[policy_type]), "num_workers": 0, "env_eval_freq": 0}

@@ -30,7 +30,7 @@ class _SimTeleoperator(Teleoperator):
 
     @property
     def action_features(self) -> dict[str, type]:
-        return dict.fromkeys(self._task.info.robot.feature_names, float)
+        return dict.fromkeys(self._task.info.actions, float)
 
     def get_action(self) -> dict[str, float]:
         if self._task.control_step[0] == 0:

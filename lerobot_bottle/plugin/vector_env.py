@@ -38,5 +38,5 @@ class LeRobotVectorEnv(TaskVectorEnv):
 
     def _observe(self) -> dict[str, Any]:
         task = self.simulation
-        preview = {"pixels": self._preview.render(task.seeds, task.control_step, task.qpos)} if self._preview else {}
+        preview = {"pixels": self._preview.render(task.seeds, task.control_step, task.shown())} if self._preview else {}
         return {**super()._observe(), **preview}

@@ -21,6 +21,8 @@ def mean_and_scale(stats: dict[str, Any], key: str, relative_actions: bool) -> t
         # Offsets are smaller than the spread of the targets. Only our own datasets record by how much.
         std = torch.as_tensor(stats[ACTION_OFFSET]["std"]).float() if ACTION_OFFSET in stats else std / 2
         std = std.clamp(min=std.max().item() / 4)  # A joint that hardly moves is not thereby the most important.
+    elif key == ACTION:  # Steps of the tool are a few thousandths of their unit.
+        return mean.clone(), std.clamp(min=_CONSTANT_BELOW / 2)
     # A value that never moved would otherwise blow up at its first tremor.
     return mean.clone(), torch.where(std < _CONSTANT_BELOW, 1.0, std)
 

@@ -12,7 +12,8 @@ import warp as wp
 from mjbatch import Batch
 
 from lerobot_bottle.sim import appearance
-from lerobot_bottle.sim.model import ModelFields, kinematic_model
+from lerobot_bottle.sim.background import Background
+from lerobot_bottle.sim.model import SHOWN, ModelFields, kinematic_model
 from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.sim.randomization import Draw, Randomization
 
@@ -43,7 +44,16 @@ def _develop(
 class _Tracer:
     """One thread's copy of the scene, for up to `capacity` frames a pass."""
 
-    def __init__(self, model: mujoco.MjModel, capacity: int, cameras: list[int], size: tuple[int, int], shadows: bool):
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        capacity: int,
+        cameras: list[int],
+        size: tuple[int, int],
+        shadows: bool,
+        behind: Background | None,
+    ) -> None:
+        self._photos = behind.photographs(*size) if behind else None
         self._capacity = capacity
         self._poser = Batch(model, capacity, num_threads=1)
         self._poses = {name: self._poser.bind(name, np.float32) for name in _POSES}
@@ -56,11 +66,12 @@ class _Tracer:
             cam_res=size,
             cam_active=cameras,
             render_rgb=True,
-            render_depth=False,
+            render_depth=self._photos is not None,
             use_shadows=shadows,
             enable_backface_culling=False,  # The backdrop is seen from inside.
             enable_specular=False,
             enable_emission=False,
+            **(behind.splats if behind else {}),
         )
         # Filtering textures would take a fifth of a frame's time on a CPU, and ours are smooth already.
         self._textures = [
@@ -77,7 +88,10 @@ class _Tracer:
             self._per_world[name] = own.numpy()
         return self._per_world[name]
 
-    def trace(self, fields: ModelFields, qpos: np.ndarray, sensor: list[wp.array], out: np.ndarray) -> None:
+    def trace(
+        self, fields: ModelFields, qpos: np.ndarray, photo: np.ndarray, sensor: list[wp.array], out: np.ndarray
+    ) -> None:
+        """`photo` chooses each frame's photograph, if there are any, by a number from 0 to 1."""
         count = len(qpos)
         for name, values in fields.items():
             if name.endswith(("_pos", "_quat")):
@@ -96,6 +110,12 @@ class _Tracer:
         data.nworld = count
         mjw.refit_bvh(self._model, data, self._context)
         mjw.render(self._model, data, self._context)
+        if self._photos is not None:
+            drawn, depth = (
+                values.numpy()[:count].reshape(out.shape[:-1])
+                for values in (self._context.rgb_data, self._context.depth_data)
+            )
+            np.copyto(drawn, self._photos[(photo * len(self._photos)).astype(int), None], where=depth == 0)
         pixels = wp.array(out.reshape(count, -1, 3), dtype=wp.uint8, copy=False)
         wp.launch(_develop, dim=pixels.shape[:2], inputs=[self._context.rgb_data, *sensor, pixels])
 
@@ -116,8 +136,11 @@ class Cameras:
         height: int,
         width: int,
         shadows: bool,
+        behind: Background | None = None,
     ) -> None:
         appearance.add_textures(spec)
+        for name in behind.hides if behind else ():
+            spec.delete(spec.geom(name))
         self._model = kinematic_model(spec)
         self._randomization, self._shape_scene = randomization, shape_scene
         self._names = sorted(names, key=lambda name: self._model.cam(name).id)
@@ -125,7 +148,7 @@ class Cameras:
         self.size = (height, width)
         self._frame_shape = (len(names), height, width, 3)
         self._capacity = int(np.clip(_RAYS_PER_PASS // (len(names) * height * width), 1, 32))
-        self._settings = ([self._model.cam(name).id for name in self._names], (width, height), shadows)
+        self._settings = ([self._model.cam(name).id for name in self._names], (width, height), shadows, behind)
         self._threads = os.cpu_count() or 1
         self._tracers: list[_Tracer] = []
         self._pool = ThreadPoolExecutor(self._threads)
@@ -133,7 +156,7 @@ class Cameras:
     def render(
         self, seeds: np.ndarray, control_steps: np.ndarray, qpos: np.ndarray, looks: np.ndarray | None = None
     ) -> dict[str, np.ndarray]:
-        """RGB frames by camera, each (frames, height, width, 3), for `qpos` shaped (frames, nq).
+        """RGB frames by camera, each (frames, height, width, 3), for a row of `qpos` each.
 
         `looks` are other seeds to take the colours, textures, light and camera settings from.
         """
@@ -147,13 +170,15 @@ class Cameras:
         def trace(tracer: _Tracer, rows: slice) -> None:
             draw = self._randomization.draw(seeds[rows])
             fields = ModelFields(self._model, len(out[rows]))
-            self._shape_scene(fields, draw)
+            self._shape_scene(fields, draw | {SHOWN: qpos[rows, self._model.nq :]})
             if looks is not None:
                 draw = self._randomization.draw(looks[rows])
             appearance.randomize(fields, draw)
             noise_seed = uniform(seeds[rows], "image_noise", step=control_steps[rows]) * 2**31
             sensor = [wp.array(draw[name][:, 0], dtype=float) for name in ("image_gain", "image_noise")]
-            tracer.trace(fields, qpos[rows], [*sensor, wp.array(noise_seed[:, 0], dtype=int)], out[rows])
+            photo = uniform((seeds if looks is None else looks)[rows], "photograph")[:, 0]
+            sensor.append(wp.array(noise_seed[:, 0], dtype=int))
+            tracer.trace(fields, qpos[rows, : self._model.nq], photo, sensor, out[rows])
 
         def drain(tracer: _Tracer) -> None:
             for rows in todo:

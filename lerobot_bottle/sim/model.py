@@ -1,7 +1,5 @@
 """Building MuJoCo models, and per-world changes to them."""
 
-from collections.abc import Sequence
-
 import mujoco
 import numpy as np
 
@@ -9,6 +7,12 @@ from lerobot_bottle.errors import UserError
 from lerobot_bottle.robots.robot import Robot, Servo
 
 DRAWN_GROUP = 2
+DRAWN = {"group": DRAWN_GROUP, "contype": 0, "conaffinity": 0, "density": 0}
+"""The settings of a geom that is only drawn."""
+SHOWN = "shown"
+"""In the draw for a picture: the values that its task gave after `qpos`."""
+# As stiff as the physics step allows: MuJoCo raises the time constant to two of them.
+STIFF_SOLREF, STIFF_SOLIMP = (0.001, 1), (0.99, 0.999, 0.001, 0.5, 2)
 
 
 class ModelFields(dict[str, np.ndarray]):
@@ -23,14 +27,12 @@ class ModelFields(dict[str, np.ndarray]):
         return self[field]
 
 
-def robot_spec(robot: Robot, servos: Servo | Sequence[Servo]) -> mujoco.MjSpec:
-    """The robot's MJCF with its joint limits and an actuator per joint."""
+def robot_spec(robot: Robot, everywhere: Servo | None = None) -> mujoco.MjSpec:
+    """The robot's MJCF with its joint limits, its linkage, and its own motors or one kind `everywhere`."""
     spec = mujoco.MjSpec.from_file(str(robot.mjcf))
-    each = [servos] * len(robot.joints) if isinstance(servos, Servo) else servos
-    rows = zip(robot.joints, robot.low_rad, robot.high_rad, robot.torque_share, each, strict=True)
-    for name, low, high, share, servo in rows:
-        joint = spec.joint(name)
-        joint.range = np.degrees([low, high])
+    for name, low, high, share in zip(robot.joints, robot.low_rad, robot.high_rad, robot.torque_share, strict=True):
+        joint, servo = spec.joint(name), everywhere or robot.motors[name]
+        joint.range = [low, high] if joint.type == mujoco.mjtJoint.mjJNT_SLIDE else np.degrees([low, high])
         # Back-EMF: at the free speed it takes all of the stall torque.
         joint.damping[0] = servo.stall_torque_nm / servo.free_speed_rad_s
         torque_nm = share * servo.stall_torque_nm
@@ -38,6 +40,14 @@ def robot_spec(robot: Robot, servos: Servo | Sequence[Servo]) -> mujoco.MjSpec:
             name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-torque_nm, torque_nm]
         )
         actuator.set_to_position(kp=servo.kp_nm_per_rad, kv=servo.kd_nm_s_per_rad)
+        if name in robot.weightless:  # The motor carries that weight, within its torque.
+            joint.actgravcomp, joint.actfrcrange = True, [-torque_nm, torque_nm]
+    for body in spec.body("base").find_all("body") if robot.weightless else ():
+        body.gravcomp = 1
+    for follower, (motor, ratio) in robot.linkage.items():
+        if motor in robot.joints and follower not in robot.joints:
+            link = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=follower, name2=motor)
+            link.data[:5], link.solref, link.solimp = [0, ratio, 0, 0, 0], STIFF_SOLREF, STIFF_SOLIMP
     return spec
 
 
@@ -59,6 +69,7 @@ def physics_model(spec: mujoco.MjSpec) -> mujoco.MjModel:
 def kinematic_model(spec: mujoco.MjSpec) -> mujoco.MjModel:
     """Compile for poses alone: no contacts, limits or forces."""
     model = spec.compile()
+    model.geom_contype[:] = model.geom_conaffinity[:] = 0
     disable = mujoco.mjtDisableBit
     model.opt.disableflags |= disable.mjDSBL_CONSTRAINT | disable.mjDSBL_CONTACT | disable.mjDSBL_ACTUATION
     return model
@@ -67,7 +78,7 @@ def kinematic_model(spec: mujoco.MjSpec) -> mujoco.MjModel:
 def draw_pattern(body: mujoco.MjsBody, cells: np.ndarray, cell_m: float, margin: int) -> None:
     """White paper with black where `cells` is zero, centred on the body. Rows go along y, and it is read from -z."""
     centre = np.array([*cells.shape[::-1], 0]) / 2
-    drawn = {"type": mujoco.mjtGeom.mjGEOM_BOX, "group": DRAWN_GROUP, "contype": 0, "conaffinity": 0, "density": 0}
+    drawn = {"type": mujoco.mjtGeom.mjGEOM_BOX, **DRAWN}
     body.add_geom(pos=[0, 0, 1e-4], size=[*(centre[:2] + margin) * cell_m, 5e-5], rgba=[1, 1, 1, 1], **drawn)
     for row, line in enumerate(cells):
         for start, end in np.flatnonzero(np.diff(line == 0, prepend=False, append=False)).reshape(-1, 2):

@@ -5,6 +5,8 @@ from functools import cache
 
 import numpy as np
 
+_BURST_STEPS, _BURST_CHANCE = 3, 0.7
+
 
 def _mix(x: np.ndarray) -> np.ndarray:
     """SplitMix64 (Steele, Lea and Flood, 2014). NumPy's generators cannot be seeded per array element."""
@@ -28,3 +30,12 @@ def uniform_from_keys(seeds: np.ndarray, keys: np.ndarray, step: np.ndarray | in
 def uniform(seeds: np.ndarray, name: str, size: int = 1, step: np.ndarray | int = 0) -> np.ndarray:
     """Values in [0, 1), shaped (seeds, size)."""
     return uniform_from_keys(seeds, stream_keys(name, size), step)
+
+
+def bursts(seeds: np.ndarray, step: np.ndarray, size: int, period: int = 20) -> tuple[np.ndarray, np.ndarray]:
+    """A few steps of disturbance in most periods. Returns who has one now, and its values from -1 to 1: (seeds, size)."""
+    count, phase = np.divmod(step, period)
+    u = uniform(seeds, "shove", 3 + size, count)
+    since = phase - (u[:, 0] * (period - _BURST_STEPS)).astype(int)
+    active = (u[:, 1] < _BURST_CHANCE) & (since >= 0) & (since < _BURST_STEPS)
+    return active, (active * (0.3 + 0.7 * u[:, 2]))[:, None] * (2 * u[:, 3:] - 1)

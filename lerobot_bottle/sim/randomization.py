@@ -30,8 +30,8 @@ class Range:
     """
 
     family: str
-    low: float
-    high: float
+    low: float | tuple[float, ...]
+    high: float | tuple[float, ...]
     limits: tuple[float, float]
     size: int = 1
     nominal: float | tuple[float, ...] | None = None
@@ -40,7 +40,7 @@ class Range:
 
     def scaled(self, scale: float) -> np.ndarray:
         """Both ends, shaped (2, size): shrunk towards the nominal value, or stretched about the centre."""
-        ends = np.array([[self.low], [self.high]]) * np.ones(self.size)
+        ends = np.array([self.low, self.high]).reshape(2, -1) * np.ones(self.size)
         if self.wide and scale > 1:
             growth = (np.array(self.wide)[:, None] - ends) / (PRESETS["wide"] - 1)
             return np.clip(ends + (scale - 1) * growth, *self.limits)
@@ -83,7 +83,7 @@ def _resolve(ranges: Mapping[str, Range], settings: Any) -> dict[str, np.ndarray
         scale = max(PRESETS[base], r.start)
         if name in given:
             if not isinstance(given[name], list) or len(given[name]) != 2:
-                raise UserError(f"{name} must be a pair such as [{r.low}, {r.high}].")
+                raise UserError(f"{name} must be a pair such as [{np.min(r.low)}, {np.max(r.high)}].")
             low = number(f"The low end of {name}", given[name][0], *r.limits)
             high = number(f"The high end of {name}", given[name][1], low, r.limits[1])
             r, scale = replace(r, low=low, high=high, nominal=None, wide=None), 1.0

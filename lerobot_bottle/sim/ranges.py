@@ -5,14 +5,23 @@ from lerobot_bottle.sim.randomization import Range
 TEXTURES = 8
 ROOM_COLORS = {"table": (0.72, 0.66, 0.58), "backdrop": (0.75, 0.8, 0.86)}
 BOTTLE_COLORS = {"bottle": (0.15, 0.5, 0.85), "cap": (0.85, 0.2, 0.15)}
+DELAY = {"delay_frames": Range("delay", -0.5, 2.5, (-0.5, 7.49))}
+"""It is rounded, so that 0, 1 and 2 frames are equally likely."""
 
 
 def servo_ranges(joints: int) -> dict[str, Range]:
     return {
         "servo_gain": Range("servo_gain", 0.8, 1.2, (0.2, 3), joints),
         "calibration_offset_deg": Range("calibration", -2, 2, (-20, 20), joints),
-        # Rounded, so that 0, 1 and 2 frames are equally likely.
-        "delay_frames": Range("delay", -0.5, 2.5, (-0.5, 7.49)),
+        **DELAY,
+    }
+
+
+def precise_servo_ranges(joints: int) -> dict[str, Range]:
+    """For an arm that comes calibrated."""
+    return {
+        "servo_gain": Range("servo_gain", 0.9, 1.1, (0.2, 3), joints),
+        "calibration_offset_deg": Range("calibration", -0.1, 0.1, (-20, 20), joints),
     }
 
 

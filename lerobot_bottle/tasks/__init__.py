@@ -2,11 +2,15 @@
 
 from lerobot_bottle.tasks.bottle_lift import BottleLiftOptions
 from lerobot_bottle.tasks.bottle_lift_g1 import BottleLiftG1Options
+from lerobot_bottle.tasks.block_lift import BlockLiftOptions
+from lerobot_bottle.tasks.bottle_lift_ur5 import BottleLiftUr5Options
 from lerobot_bottle.tasks.follow_gripper import FollowGripperOptions
 from lerobot_bottle.tasks.options import TaskOptions, register
 
 register(BottleLiftOptions)
 register(BottleLiftG1Options)
+register(BottleLiftUr5Options)
+register(BlockLiftOptions)
 register(FollowGripperOptions)
 
 __all__ = ["TaskOptions", "register"]

@@ -30,8 +30,9 @@ class LiftReading:
 class LiftJudge:
     """Keeps each world's hold timer and extremes."""
 
-    def __init__(self, worlds: int, fps: int, speed_limit_rad_s: float) -> None:
-        self._fps, self._speed_limit = fps, speed_limit_rad_s
+    def __init__(self, worlds: int, fps: int, speed_limit_rad_s: float, upright: bool = True) -> None:
+        """`upright` is whether the object's tilt counts."""
+        self._fps, self._speed_limit, self._upright = fps, speed_limit_rad_s, upright
         self._hold_steps = np.zeros(worlds, dtype=int)
         self._peaks = np.zeros((5, worlds))
 
@@ -39,13 +40,13 @@ class LiftJudge:
         self._hold_steps[worlds] = self._peaks[:, worlds] = 0
 
     def update(self, now: LiftReading, stepped: np.ndarray) -> np.ndarray:
-        good = now.held & (now.clearance_m >= MIN_CLEARANCE_M) & (now.tilt_deg <= MAX_TILT_DEG)
+        good = now.held & (now.clearance_m >= MIN_CLEARANCE_M) & (now.tilt_deg * self._upright <= MAX_TILT_DEG)
         np.copyto(self._hold_steps, (self._hold_steps + 1) * good, where=stepped)
         # n good readings in a row span n - 1 control periods.
         hold_s = np.maximum(self._hold_steps - 1, 0) / self._fps
         latest = (now.clearance_m, now.tilt_deg, hold_s, now.joint_speed_rad_s, now.penetration_m)
         np.fmax(self._peaks, latest, out=self._peaks, where=stepped)
-        fallen = ~now.held & (now.tilt_deg > _TOPPLED_DEG)
+        fallen = ~now.held & (now.tilt_deg * self._upright > _TOPPLED_DEG)
         outcome = np.zeros(len(good), dtype=np.int64)
         # A later line overrules an earlier one.
         outcome[hold_s >= HOLD_S] = Outcome.SUCCESS

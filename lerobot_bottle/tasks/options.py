@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import pkgutil
 from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import draccus
@@ -13,8 +14,11 @@ import numpy as np
 
 from lerobot_bottle.contract import ENVIRONMENT_STATE, IMAGES
 from lerobot_bottle.errors import UserError, require_between, require_choice
-from lerobot_bottle.robots.robot import Robot
+from lerobot_bottle.files import HASHED, sha256
+from lerobot_bottle.robots.robot import OPENING, Robot
+from lerobot_bottle.sim import background
 from lerobot_bottle.sim.randomization import PRESETS, Randomization, Range
+from lerobot_bottle.tasks.reward import SUCCESS
 
 if TYPE_CHECKING:
     from lerobot_bottle.tasks.task import Task
@@ -28,6 +32,15 @@ MAX_SEED = 2**63 - 1
 VALIDATION_SEEDS = range(10_000)
 TEST_SEEDS = range(10_000, 1_000_000)
 FIRST_TRAINING_SEED = 1_000_000
+
+
+def _handovers(path: str) -> list[Path]:
+    if not Path(path).is_file():
+        raise UserError(f"--env.handovers must be a file, unlike {path!r}. `run` writes such files.")
+    return [Path(path)]
+
+
+_FILE_OPTIONS = {"background": background.files, "handovers": _handovers}
 
 
 def vectors(**units: str) -> dict[str, str]:
@@ -47,6 +60,26 @@ class Camera:
 
 
 @dataclass(frozen=True)
+class ToolSteps:
+    """The bounds of the Cartesian controller, for a task whose actions are steps of the tool.
+
+    Attributes:
+        rest_rad: The arm's usual posture, which a spare joint leans towards.
+    """
+
+    step_m: float
+    step_rad: float
+    joint_speed_rad_s: float
+    servo_hz: int
+    rest_rad: tuple[float, ...]
+
+    @property
+    def largest(self) -> tuple[float, ...]:
+        """For `TaskInfo.max_lead`. The gripper's opening is 0.5 either side of half open."""
+        return (*[self.step_m] * 3, *[self.step_rad] * 3, 0.5)
+
+
+@dataclass(frozen=True)
 class TaskInfo:
     """A task's fixed facts.
 
@@ -56,13 +89,15 @@ class TaskInfo:
         expert: The scripted `Actor`, as "module:name".
         overview: The view in videos. No policy sees it.
         environment_state: The name and unit of each privileged observation.
-        max_lead: How far a learner's target may lie from the state, or a residual from nothing, in the robot's units.
+        max_lead: How far a learner's target may lie from the state, or another action from its middle, in their units.
         rewards: The first weight of each of `Task.reward_terms`, and of the terms that `reward` names.
         hidden_ranges: The ranges that change the physics and that no observation shows. A critic may see them.
         baselines: Scripted `Actor`s beside the expert and zero, each as "module:name".
         handicaps: Further baselines: the policy itself, with these options.
         vantage: For a task about seeing, the survey of how much can be seen at best, as "module:name".
         release_rules: What a policy should achieve. Its report says which of them it met.
+        tool_steps: If given, actions are steps of the tool, and the state has the tool's pose.
+        balanced_by: An axis of `Task.groups`, whose groups are to be equally common in datasets.
     """
 
     name: str
@@ -81,12 +116,30 @@ class TaskInfo:
     expert: str
     caveats: tuple[str, ...]
     max_lead: tuple[float, ...]
-    rewards: dict[str, float]
-    hidden_ranges: tuple[str, ...]
+    rewards: dict[str, float] = field(default_factory=lambda: {SUCCESS: 1})
+    hidden_ranges: tuple[str, ...] = ()
     baselines: dict[str, str] = field(default_factory=dict)
     handicaps: dict[str, dict[str, Any]] = field(default_factory=dict)
     vantage: str = ""
     release_rules: tuple[str, ...] = ()
+    tool_steps: ToolSteps | None = None
+    balanced_by: str = ""
+
+    @property
+    def state(self) -> dict[str, str]:
+        """The name and unit of each value in `observation.state`."""
+        tool = vectors(tool_position="m", tool_x_axis="1", tool_y_axis="1") if self.tool_steps else {}
+        return dict(zip(self.robot.feature_names, self.robot.units, strict=True)) | tool
+
+    @property
+    def actions(self) -> dict[str, str]:
+        steps = {f"d{turn}{axis}": unit for turn, unit in (("", "m"), ("r", "radian")) for axis in "xyz"}
+        return steps | {self.robot.feature_names[-1]: OPENING} if self.tool_steps else self.state
+
+    @property
+    def controller(self) -> dict[str, Any]:
+        """What a contract says of the Cartesian controller, if there is one."""
+        return {**asdict(self.tool_steps), "control_hz": self.fps} if self.tool_steps else {}
 
     @property
     def gym_id(self) -> str:
@@ -114,6 +167,8 @@ class TaskOptions(draccus.ChoiceRegistry):
     # Draw the maker's meshes, which are downloaded on first use.
     meshes: bool = False
     shadows: bool = False
+    # A photograph, a folder of them, a Gaussian-splat PLY, or a YAML file that places such a scan.
+    background: str = ""
     # Shove the arm now and then, and start some episodes as if after a miss.
     disturbances: bool = False
     # Actions are added to the scripted expert's, so that zeros are exactly the script.
@@ -122,12 +177,23 @@ class TaskOptions(draccus.ChoiceRegistry):
     transfer: bool = False
 
     def __post_init__(self) -> None:
+        self.__dict__["info"] = self.own_info()
         require_choice("obs_type", self.obs_type, (PIXELS, STATE))
         for side in ("observation_height", "observation_width"):
             require_between(side, getattr(self, side), 8, MAX_IMAGE_SIDE)
         for camera in self.camera_names:
             require_choice("camera", camera, self.info.cameras)
         self.make_randomization()
+        self._files()
+
+    def own_info(self) -> TaskInfo:
+        """The facts under these options, where some depend on them."""
+        return type(self).info
+
+    def _files(self) -> dict[str, list[Path]]:
+        """What each option that names files stands for. A record has their hash, which outlives their path."""
+        given = {name: str(getattr(self, name, "")) for name in _FILE_OPTIONS}
+        return {n: _FILE_OPTIONS[n](path) for n, path in given.items() if path and not path.startswith(HASHED)}
 
     @property
     def camera_names(self) -> tuple[str, ...]:
@@ -152,34 +218,53 @@ class TaskOptions(draccus.ChoiceRegistry):
     @property
     def recipes(self) -> dict[str, dict[str, Any]]:
         """By policy type, the flags of `lerobot-train` that suit this task better than the common recipe's."""
-        return {}
+        steps = {"act_lite": {"policy": {"relative_actions": False}}, "act": {"env": {"act_relative_actions": False}}}
+        return steps if self.action_kind == "delta" else {}
 
     @property
     def action_kind(self) -> str:
-        return "residual" if self.residual else "absolute"
+        return "residual" if self.residual else self.command_kind
+
+    @property
+    def command_kind(self) -> str:
+        """What the robot is sent, whether or not a residual went into it."""
+        return "delta" if self.info.tool_steps else "absolute"
 
     @property
     def action_limits(self) -> tuple[np.ndarray, np.ndarray]:
         lead = np.array(self.info.max_lead, dtype=float)
-        return self.info.robot.limits if self.action_kind == "absolute" else (-lead, lead)
+        return (-lead, lead) if self.residual else self.command_limits
+
+    @property
+    def command_limits(self) -> tuple[np.ndarray, np.ndarray]:
+        lead = np.array(self.info.max_lead, dtype=float)
+        middle = 0.5 * np.equal([*self.info.actions.values()], OPENING)
+        return self.info.robot.limits if self.command_kind == "absolute" else (middle - lead, middle + lead)
 
     def describe(self) -> dict[str, Any]:
         """What the env's numbers mean, in the shape that `contract` works with."""
-        info, robot = self.info, self.info.robot
-        joints = {"shape": [len(robot.joints)], "names": robot.feature_names, "units": robot.units}
-        observations: dict[str, Any] = {"observation.state": joints}
+        info = self.info
+
+        def vector(terms: dict[str, str]) -> dict[str, Any]:
+            return {"shape": [len(terms)], "names": [*terms], "units": [*terms.values()]}
+
+        observations = {"observation.state": vector(info.state)}
         if self.obs_type == STATE:
-            terms = info.environment_state
-            observations[ENVIRONMENT_STATE] = {"shape": [len(terms)], "names": [*terms], "units": [*terms.values()]}
+            observations[ENVIRONMENT_STATE] = vector(info.environment_state)
         for name in self.observed_cameras:
             shape = [3, self.observation_height, self.observation_width]
             observations[IMAGES + name] = {"shape": shape, "fovy_deg": info.cameras[name].fovy_deg}
         low, high = (limit.round(4).tolist() for limit in self.action_limits)
+        action = {**vector(info.actions), "kind": self.action_kind, "frame": "joint", "low": low, "high": high}
+        if info.controller:
+            action |= {"frame": "base", "controller": info.controller}
+            action |= {} if self.residual else {"absolute": action["names"][-1:]}
+        physics_hz = info.fps * info.substeps
         description = {
             "fingerprint": {"task": info.name, "version": info.version, "cell": self.hardware},
-            "rates_hz": {"control": info.fps, "servo": info.fps * info.substeps, "physics": info.fps * info.substeps},
+            "rates_hz": {"control": info.fps, "servo": info.controller.get("servo_hz", physics_hz), "physics": physics_hz},
             "observations": observations,
-            "action": {**joints, "kind": self.action_kind, "frame": "joint", "low": low, "high": high},
+            "action": action,
         }
         return json.loads(json.dumps(description))
 
@@ -196,7 +281,9 @@ class TaskOptions(draccus.ChoiceRegistry):
     def record(self) -> dict[str, Any]:
         """The options for a report or a dataset. A YAML file is given by its contents, which outlive its path."""
         preset = str(self.randomization) in PRESETS
-        return {**self.to_dict(), **({} if preset else {"randomization": self.make_randomization().settings})}
+        options = self.to_dict() | ({} if preset else {"randomization": self.make_randomization().settings})
+        options |= {name: HASHED + sha256(*paths) for name, paths in self._files().items()}
+        return {name: value for name, value in options.items() if value or name not in ("background", "cell")}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> TaskOptions:

@@ -2,7 +2,7 @@
 
 import mujoco
 
-from lerobot_bottle.sim.model import DRAWN_GROUP
+from lerobot_bottle.sim.model import DRAWN, STIFF_SOLIMP, STIFF_SOLREF
 from lerobot_bottle.tasks.bottle import TABLE_BIT
 
 
@@ -18,9 +18,7 @@ def add_table(spec: mujoco.MjSpec, centre: tuple[float, float], half_size: tuple
         material="table",
         contype=1 | TABLE_BIT,
     )
-    world.add_geom(
-        type=shape.mjGEOM_SPHERE, size=[3, 0, 0], material="backdrop", group=DRAWN_GROUP, contype=0, conaffinity=0
-    )
+    world.add_geom(name="backdrop", type=shape.mjGEOM_SPHERE, size=[3, 0, 0], material="backdrop", **DRAWN)
     world.add_light(type=mujoco.mjtLightType.mjLIGHT_POINT, pos=[0, 0, 2], ambient=[0.45] * 3)
     spec.visual.headlight.active = False
 
@@ -30,5 +28,4 @@ def harden_contacts(spec: mujoco.MjSpec) -> None:
     # With the default pyramidal cone, a gripped object chatters and works its way out of the jaws.
     spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10
     for geom in spec.geoms:
-        geom.solref = [0.001, 1]  # MuJoCo raises the time constant to two physics steps.
-        geom.solimp = [0.99, 0.999, 0.001, 0.5, 2]
+        geom.solref, geom.solimp = STIFF_SOLREF, STIFF_SOLIMP

@@ -15,9 +15,11 @@ from mjbatch import Batch
 
 from lerobot_bottle.errors import UserError
 from lerobot_bottle.robots.robot import Robot
+from lerobot_bottle.sim import background
 from lerobot_bottle.sim.arm import Arm
 from lerobot_bottle.sim.model import ModelFields, draw_meshes, physics_model
 from lerobot_bottle.sim.randomization import Draw
+from lerobot_bottle.sim.tool import ToolDrive
 from lerobot_bottle.tasks.options import TaskOptions
 
 if TYPE_CHECKING:
@@ -38,6 +40,8 @@ class Outcome(IntEnum):
     NON_FINITE = 10
     DISTURBED = 11
     LOST = 12
+    IK_FAILURE = 13
+    SPILLED = 14
 
     @property
     def label(self) -> str:
@@ -45,7 +49,7 @@ class Outcome(IntEnum):
 
 
 class Script(Protocol):
-    """A task's scripted expert, which gives absolute targets."""
+    """A task's scripted expert, which gives whole commands and never a residual."""
 
     def reset(self, worlds: np.ndarray | slice = slice(None)) -> None:
         """Forget the last episodes of these worlds, which have just been reset."""
@@ -59,7 +63,8 @@ class Task(ABC):
     Attributes:
         draw: Every range's value in each world's episode.
         shoved: Whether a disturbance acted during the last step.
-        target: The absolute targets that the last step's actions stood for.
+        target: The commands that the last step's actions stood for, before any disturbance.
+        drive: The Cartesian controller, if actions are steps of the tool.
     """
 
     def __init__(self, options: TaskOptions, worlds: int) -> None:
@@ -71,13 +76,15 @@ class Task(ABC):
         self.add_sensors(spec)
         self.batch = Batch(physics_model(spec), worlds)
         self.arm = Arm(self.batch, self.driven())
+        controller = self.info.controller
+        self.drive = ToolDrive(self.batch, self.arm, controller, self.info.substeps) if controller else None
         self.qpos = self.batch.bind("qpos")
         self.seeds = np.zeros(worlds, dtype=np.int64)
         self.draw = self.randomization.draw(self.seeds)
         self.control_step = np.zeros(worlds, dtype=np.int64)
         self.outcome = np.full(worlds, Outcome.TIMEOUT, dtype=np.int64)
         self.shoved = np.zeros(worlds, dtype=bool)
-        self.target = np.zeros((worlds, len(self.info.robot.joints)), dtype=np.float32)
+        self.target = np.zeros((worlds, len(self.info.actions)), dtype=np.float32)
         self._time = self.batch.bind("time").reshape(worlds)
         self._bad_start = np.zeros(worlds, dtype=bool)
 
@@ -101,20 +108,12 @@ class Task(ABC):
         """Which worlds are in a state that no episode may start from."""
 
     @abstractmethod
-    def shove_reach(self) -> np.ndarray:
-        """The strongest disturbance that each joint may get now, in stall torques: (worlds, joints)."""
-
-    @abstractmethod
     def judge(self, stepped: np.ndarray) -> np.ndarray:
         """Advance the timers where the mask `stepped` is set, and give each world's `Outcome`."""
 
     @abstractmethod
     def environment_state(self) -> np.ndarray:
         """The privileged observations that `TaskInfo.environment_state` names."""
-
-    @abstractmethod
-    def reward_terms(self) -> dict[str, np.ndarray]:
-        """How good each world's present state is, by each of the task's own terms in `TaskInfo.rewards`."""
 
     @abstractmethod
     def metrics(self) -> dict[str, np.ndarray]:
@@ -124,9 +123,34 @@ class Task(ABC):
     def evidence(self) -> dict[str, np.ndarray]:
         """The last step's raw measurements, from which success can be judged again without this code."""
 
-    @abstractmethod
     def groups(self) -> dict[str, np.ndarray]:
         """For each axis that results are broken down by, the label of each world's episode."""
+        return {}
+
+    def banded(self, bands: dict[str, tuple[str, list[float], list[str]]]) -> dict[str, np.ndarray]:
+        """Groups from each axis's range, the edges between its bands, and their labels."""
+        return {
+            axis: np.array(labels)[np.digitize(self.draw[name][:, 0], edges)]
+            for axis, (name, edges, labels) in bands.items()
+        }
+
+    def reward_terms(self) -> dict[str, np.ndarray]:
+        """How good each world's present state is, by each of the task's own terms in `TaskInfo.rewards`."""
+        return {}
+
+    def shove_reach(self) -> np.ndarray:
+        """The strongest disturbance that each joint may get now, in stall torques: (worlds, joints)."""
+        return np.ones_like(self.arm.joint_rad)
+
+    def disturb(self, worlds: np.ndarray, command: np.ndarray) -> np.ndarray:
+        """Upset some of `worlds` in this step, and mark them in `shoved`. Returns the commands that are carried out."""
+        reach = self.shove_reach()[worlds]
+        self.shoved[worlds] = self.arm.shove(worlds, self.seeds[worlds], self.control_step[worlds], reach)
+        return command
+
+    def shown(self) -> np.ndarray:
+        """All that changes in a picture: `qpos`, and then any values that `shape_scene` gets in `draw[SHOWN]`."""
+        return self.qpos
 
     @property
     def running(self) -> np.ndarray:
@@ -155,7 +179,16 @@ class Task(ABC):
         return self.make_script()
 
     def agent_pos(self) -> np.ndarray:
-        return self.arm.as_read(self.arm.joint_rad)
+        return self.drive.state() if self.drive else self.arm.as_read(self.arm.joint_rad)
+
+    def resting_action(self) -> np.ndarray:
+        """The action that keeps the robot where it is now."""
+        action = np.zeros_like(self.target)
+        if self.options.action_kind == "absolute":
+            action[:] = self.agent_pos()
+        elif self.drive and not self.options.residual:
+            action[:, -1] = self.arm.as_read(self.arm.joint_rad)[:, -1].clip(0, 1)
+        return action
 
     def reset(self, seeds: np.ndarray, worlds: np.ndarray | None = None) -> None:
         """Start an episode per seed, in `worlds` (ascending), or else in the first worlds with the others idle."""
@@ -176,13 +209,15 @@ class Task(ABC):
         self.batch.reset(worlds)
         self.start(worlds, draw)
         self.batch.forward(worlds)
+        if self.drive:
+            self.drive.reset(worlds)
         self._bad_start[worlds] = self.bad_start()[worlds]
         self.outcome[worlds] = Outcome.RUNNING
         if script:
             script.reset(worlds)
 
     def step(self, action: Any) -> None:
-        """One control step of the running worlds. `action` is (worlds, joints), in the robot's units."""
+        """One control step of the running worlds. `action` has a row of `TaskInfo.actions` for every world."""
         action = self._checked(action)
         stepped = self.running
         worlds = np.flatnonzero(stepped)
@@ -191,12 +226,17 @@ class Task(ABC):
         if self.options.residual:
             action = self._script.act() + action.clip(*self.options.action_limits).astype(np.float32)
         self.target[:], steps = action, self.control_step[worlds]
-        self.arm.command(worlds, self.all_targets(action)[worlds], steps)
         if self.options.disturbances:
-            self.shoved[worlds] = self.arm.shove(worlds, self.seeds[worlds], steps, self.shove_reach()[worlds])
-        self.batch.step(worlds, nstep=self.info.substeps)
+            action = self.disturb(worlds, action.copy())
+        if self.drive:
+            self.drive.step(worlds, action[worlds], steps)
+        else:
+            self.arm.command(worlds, self.all_targets(action)[worlds], steps)
+            self.batch.step(worlds, nstep=self.info.substeps)
         self.control_step[worlds] += 1
         outcome = self.judge(stepped)
+        if self.drive:
+            outcome[self.drive.controller.lost] = Outcome.IK_FAILURE
         outcome[(outcome == Outcome.RUNNING) & (self.control_step >= self.max_steps)] = Outcome.TIMEOUT
         # MuJoCo answers a non-finite state by restarting the world, which sets its clock back.
         outcome[~(self._time * self.info.fps > self.control_step - 1e-6)] = Outcome.NON_FINITE
@@ -204,7 +244,7 @@ class Task(ABC):
         self.outcome[worlds] = outcome[worlds]
 
     def _checked(self, action: Any) -> np.ndarray:
-        names = self.info.robot.feature_names
+        names = list(self.info.actions)
         action = np.asarray(action, dtype=np.float32)
         if action.shape != (self.worlds, len(names)):
             raise UserError(
@@ -234,7 +274,8 @@ class Task(ABC):
     def make_cameras(self, names: Sequence[str], height: int, width: int, shadows: bool) -> Cameras:
         from lerobot_bottle.sim.cameras import Cameras  # Warp takes seconds to load, and state needs none of it.
 
-        return Cameras(self.drawn_scene(), self.randomization, self.shape_scene, names, height, width, shadows)
+        scene, behind = self.drawn_scene(), background.load(self.options.background)
+        return Cameras(scene, self.randomization, self.shape_scene, names, height, width, shadows, behind)
 
     @cached_property
     def cameras(self) -> Cameras:
@@ -247,8 +288,8 @@ class Task(ABC):
 
     def overview(self) -> np.ndarray:
         """Every world as a person would watch it."""
-        return self.overview_camera.render(self.seeds, self.control_step, self.qpos)["overview"]
+        return self.overview_camera.render(self.seeds, self.control_step, self.shown())["overview"]
 
     def images(self, worlds: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:
         """What each camera sees now, shaped (worlds, height, width, 3)."""
-        return self.cameras.render(self.seeds[worlds], self.control_step[worlds], self.qpos[worlds])
+        return self.cameras.render(self.seeds[worlds], self.control_step[worlds], self.shown()[worlds])

@@ -19,6 +19,8 @@ class ActLiteConfig(PreTrainedConfig):
 
     # cnn: a small network for each camera. resnet18: one network for all, pretrained on ImageNet.
     backbone: str = "cnn"
+    # One cnn for all cameras.
+    shared_backbone: bool = False
     # Frames of any size are cropped about their centre to this shape, then resized to it.
     image_height: int = 64
     image_width: int = 64
@@ -36,6 +38,8 @@ class ActLiteConfig(PreTrainedConfig):
     n_action_steps_moving: int = 4
     # The gripper moves when its targets in the prefix span more than this, in its own units.
     gripper_motion: float = 10.0
+    # It also counts as moving when its first target lies strictly between these two.
+    gripper_between: tuple[float, ...] = ()
     gripper_indices: tuple[int, ...] = (-1,)
     temporal_ensemble_coeff: float = 0.01
 
@@ -73,6 +77,8 @@ class ActLiteConfig(PreTrainedConfig):
         require_between("n_action_steps, which is a part of chunk_size,", self.n_action_steps, 1, self.chunk_size)
         if self.execution == "adaptive":
             require_between("n_action_steps_moving", self.n_action_steps_moving, 1, self.n_action_steps)
+        if len(self.gripper_between) not in (0, 2):
+            raise UserError("gripper_between must be two openings, such as [0.1,0.9].")
         if self.dim_model % self.n_heads:
             raise UserError(f"dim_model ({self.dim_model}) must be a multiple of n_heads ({self.n_heads}).")
         if self.n_obs_steps != 1:

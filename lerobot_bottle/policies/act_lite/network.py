@@ -76,8 +76,8 @@ class ActLiteNetwork(nn.Module):
         self.state = nn.Sequential(nn.Linear(state_size, width), nn.ReLU(), nn.Linear(width, width))
         self.backbones = nn.ModuleList()
         if cameras:
-            shared = config.backbone == "resnet18"
-            self.backbones.extend([Resnet18()] if shared else [SmallCnn(config.cnn_channels) for _ in range(cameras)])
+            small = (SmallCnn(config.cnn_channels) for _ in range(1 if config.shared_backbone else cameras))
+            self.backbones.extend([Resnet18()] if config.backbone == "resnet18" else small)
             with torch.no_grad():
                 features = self.backbones[0].eval()(torch.zeros(1, 3, config.image_height, config.image_width))
             self.backbones.train()

@@ -5,13 +5,12 @@ from math import inf
 from typing import Any
 
 from lerobot_bottle.errors import UserError, require_between, require_choice
-from lerobot_bottle.settings import find_yaml, number, read_yaml, section
+from lerobot_bottle.settings import examples, find_yaml, number, read_yaml, section, truth
 from lerobot_bottle.tasks.options import MAX_EPISODES, TaskOptions
 
 MAX_STAGES = 100
 
 _FIXED = ("type", "obs_type", "residual", "transfer")  # They would change what the policy's numbers mean.
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,8 @@ class Stage:
 
 def read_curriculum(choice: str | None, env: TaskOptions, demonstrations: int | None = None) -> list[Stage]:
     """From a shipped name or a YAML file, or the task's own. `demonstrations` put a stage of imitation first."""
-    path = find_yaml("curriculum", choice or env.info.name, "curricula")
+    own = env.info.name if env.info.name in examples("curricula") else "plain"
+    path = find_yaml("curriculum", choice or own, "curricula")
     content, stages = read_yaml(path), list[Stage]()
     try:
         given = section("key", content, ["stages"]).get("stages")
@@ -83,8 +83,7 @@ def _stage(given: Any, env: TaskOptions, earlier: Stage, last: bool) -> Stage:
 
 def _typed(name: str, text: Any, like: Any) -> Any:
     if isinstance(like, bool):
-        require_choice(name, str(text).lower(), _TRUTH)
-        return _TRUTH[text.lower()]
+        return truth(name, text)
     if isinstance(like, int | float):
         return type(like)(number(name, text, -1e9, 1e9))
     if not isinstance(text, str | dict if name == "randomization" else str):

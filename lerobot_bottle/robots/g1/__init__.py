@@ -51,6 +51,9 @@ def _g1(joints: tuple[str, ...], limits_rad: dict[str, tuple[float, float]]) -> 
         low_rad=low_rad,
         high_rad=high_rad,
         torque_share=(1.0,) * len(joints),
+        motors=SERVOS,
+        linkage=LINKAGE,
+        weightless=ARM,
         caveats=(
             "The torso is fixed, so the robot never has to balance, and the left arm does not move.",
             "The arm's controller cancels the arm's own weight exactly. Its gains are ours, not the maker's.",

@@ -78,13 +78,15 @@ class BottleLiftOptions(TaskOptions):
 
     def __post_init__(self) -> None:
         self.desk = read_cell(INFO, self.cell)
-        self.__dict__["info"] = fitted_to(self.desk, INFO)
         super().__post_init__()
         require_choice("servo", self.servo, SO101.servos)
         measured = self.desk.get("servo", {}).get("type", self.servo)
         if self.servo not in (measured, BottleLiftOptions.servo):
             raise UserError(f"The cell has {measured} servos, not {self.servo}. Change the file, or drop --env.servo.")
         self.servo = measured
+
+    def own_info(self) -> TaskInfo:
+        return fitted_to(self.desk, INFO)
 
     def on_desk(self, cell: Any) -> "BottleLiftOptions":
         """With a cell file's contents."""
@@ -95,5 +97,4 @@ class BottleLiftOptions(TaskOptions):
         return {**super().hardware, "servo": self.servo, **({"file": self.desk} if self.desk else {})}
 
     def record(self) -> dict[str, Any]:
-        options = {name: value for name, value in super().record().items() if name != "cell"}
-        return options | ({"cell": self.desk} if self.desk else {})
+        return super().record() | ({"cell": self.desk} if self.desk else {})

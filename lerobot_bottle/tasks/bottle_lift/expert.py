@@ -11,6 +11,7 @@ from lerobot_bottle.sim.ik import InverseKinematics
 from lerobot_bottle.sim.model import robot_spec
 from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.tasks.bottle_lift.task import BottleLift
+from lerobot_bottle.tasks.scripting import ramp
 
 APPROACH, CLOSE, LIFT = range(3)
 
@@ -39,11 +40,6 @@ _ROLL = np.array(SO101.joints) == "wrist_roll"
 _GAIN = 0.6
 _SMOOTHING = 0.5
 _EMPTY_RAD = 0.05
-
-
-def _ramp(value: np.ndarray, low: float | np.ndarray, high: float | np.ndarray) -> np.ndarray:
-    t = np.clip((value - low) / (high - low), 0, 1)
-    return t * t * (3 - 2 * t)
 
 
 def _polar(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -79,7 +75,7 @@ class BottleLiftExpert:
         joint_rad = task.arm.joint_rad
         # The slot is where the bottle's axis belongs between the jaws.
         far, near, closing = _CLEARANCE_M
-        past_tip = _ramp(_polar(task.tool_position)[0] - _polar(task.bottle.position)[0], -0.005, 0.015)
+        past_tip = ramp(_polar(task.tool_position)[0] - _polar(task.bottle.position)[0], -0.005, 0.015)
         clearance = np.where(self.phase == APPROACH, far + past_tip * (near - far), closing)
         beside = _JAW_FACE_M + task.bottle.radius + clearance
         slot_in_tool = np.column_stack([-style["depth_m"], np.zeros(task.worlds), beside])
@@ -114,14 +110,14 @@ class BottleLiftExpert:
         self._advance(ahead, aside, above)
 
         outside = style["depth_m"] + task.bottle.radius + 0.008  # From this far back, the jaws pass the bottle.
-        too_narrow = _ramp(style["opening_rad"] - task.arm.joint_rad[:, -1], 0.25, 0.5)
-        unready = np.maximum(_ramp(aside, 0.010, 0.03), too_narrow) * (self.phase == APPROACH)
+        too_narrow = ramp(style["opening_rad"] - task.arm.joint_rad[:, -1], 0.25, 0.5)
+        unready = np.maximum(ramp(aside, 0.010, 0.03), too_narrow) * (self.phase == APPROACH)
         # With the bottle outside the jaws but level with them, back away before turning.
         blocked = (
-            _ramp(aside, 0.025, 0.04) * (1 - _ramp(ahead, outside - 0.015, outside)) * (1 - _ramp(aside, 0.08, 0.12))
+            ramp(aside, 0.025, 0.04) * (1 - ramp(ahead, outside - 0.015, outside)) * (1 - ramp(aside, 0.08, 0.12))
         )
         # The approach slopes down to the bottle, steeply pitched at first: the wrist cannot be level so near the base.
-        early = _ramp(np.maximum(ahead - 0.025, unready * outside), 0, 0.08)
+        early = ramp(np.maximum(ahead - 0.025, unready * outside), 0, 0.08)
         approach = (
             np.minimum(reach - unready * (outside + 0.015), np.maximum(slot_reach + _STRIDE_M, _NEAREST_M)),
             bearing + blocked * (slot_bearing - bearing),

@@ -8,7 +8,7 @@ from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.files import sha256
 from lerobot_bottle.robots.g1 import ARM, G1
 from lerobot_bottle.sim.randomization import Range
-from lerobot_bottle.sim.ranges import BOTTLE_COLORS, ROOM_COLORS, appearance_ranges
+from lerobot_bottle.sim.ranges import BOTTLE_COLORS, DELAY, ROOM_COLORS, appearance_ranges, precise_servo_ranges
 from lerobot_bottle.tasks.bottle_lift_g1 import views
 from lerobot_bottle.tasks.options import STATE, Camera, TaskInfo, TaskOptions
 from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS
@@ -48,9 +48,8 @@ def _info(task: str, hand: str, decimation: int) -> TaskInfo:
             "bottle_mass_kg": Range("bottle_mass", 0.62, 0.62, (0.01, 2), wide=(0.08, 0.62)),
             "bottle_mass_raised_m": Range("centre_of_mass", 0, 0, (-0.05, 0.05), wide=(-0.02, 0.02)),
             "bottle_friction": Range("friction", 0.6, 0.8, (0.05, 2), wide=(0.4, 1.0)),
-            "servo_gain": Range("servo_gain", 0.9, 1.1, (0.2, 3), count),
-            "calibration_offset_deg": Range("calibration", -0.1, 0.1, (-20, 20), count),
-            "delay_frames": Range("delay", -0.5, 2.5, (-0.5, 7.49)),
+            **precise_servo_ranges(count),
+            **DELAY,
             **appearance_ranges(_COLORS, fixed_cameras=(), wrist_cameras=("head",)),
         },
         simulation=f"lerobot_bottle.tasks.bottle_lift_g1.task:{task.capitalize()}",
@@ -86,11 +85,13 @@ class BottleLiftG1Options(TaskOptions):
         require_choice("hand", self.hand, G1)
         require_choice("decimation", self.decimation, range(1, 17))
         require_between("waypoint_m", self.waypoint_m, 0, 0.1)
-        if self.handovers and not (self.task == GRASP and (self._recorded or Path(self.handovers).is_file())):
-            raise UserError(f"--env.handovers is for --env.task=grasp, and must be a file, unlike {self.handovers!r}.")
-        self.__dict__["info"] = _info(self.task, self.hand, self.decimation)
+        if self.handovers and self.task != GRASP:
+            raise UserError("--env.handovers is for --env.task=grasp.")
         self.residual |= self.task == GRASP
         super().__post_init__()
+
+    def own_info(self) -> TaskInfo:
+        return _info(self.task, self.hand, self.decimation)
 
     @property
     def hardware(self) -> dict[str, Any]:
@@ -124,12 +125,3 @@ class BottleLiftG1Options(TaskOptions):
 
     def stage(self, task: str) -> "BottleLiftG1Options":
         return replace(self, task=task, residual=False, handovers="")
-
-    @property
-    def _recorded(self) -> bool:
-        """A record names the handovers by their hash, which outlives their path."""
-        return self.handovers.startswith("sha256:")
-
-    def record(self) -> dict[str, Any]:
-        hashed = self.handovers and not self._recorded
-        return super().record() | ({"handovers": f"sha256:{sha256(Path(self.handovers))}"} if hashed else {})

@@ -85,12 +85,14 @@ class FollowGripperOptions(TaskOptions):
 
     def __post_init__(self) -> None:
         require_between("observed", self.observed, len(SO101.joints), len(viewfinder.NAMES))
-        self.__dict__["info"] = replace(INFO, environment_state=dict.fromkeys(viewfinder.NAMES[: self.observed], "1"))
         super().__post_init__()
 
+    def own_info(self) -> TaskInfo:
+        return replace(INFO, environment_state=dict.fromkeys(viewfinder.NAMES[: self.observed], "1"))
+
     @property
-    def action_kind(self) -> str:
-        return "residual" if self.residual else "delta"
+    def command_kind(self) -> str:
+        return "delta"
 
     @property
     def usual_policy(self) -> str:
@@ -100,11 +102,7 @@ class FollowGripperOptions(TaskOptions):
     def recipes(self) -> dict[str, dict[str, Any]]:
         sampling = {"rollout_steps": 16, "rollout_repeat": 1, "rollout_time_share": 0.35, "rollout_worlds": 512}
         learning = {"gamma": 0.9, "gae_lambda": 0.8, "entropy_coef": 0.0, "target_kl": 0.03}
-        return {"ppo": {"steps": 4000, "batch_size": 2048, "policy": sampling | learning}} | {
-            # The actions are changes already.
-            "act_lite": {"policy": {"relative_actions": False}},
-            "act": {"env": {"act_relative_actions": False}},
-        }
+        return {"ppo": {"steps": 4000, "batch_size": 2048, "policy": sampling | learning}} | super().recipes
 
     def record(self) -> dict[str, Any]:
         """With no path of this machine, since reports are published."""
