@@ -30,6 +30,10 @@ def turn_between(rotation: np.ndarray, goal: np.ndarray) -> np.ndarray:
     return sine / np.maximum(np.sinc(angle / np.pi), 1e-9)[:, None]
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+
+
 def bounded(vectors: np.ndarray, length: float | np.ndarray) -> np.ndarray:
     """Shortened to `length`, in the same direction."""
     return vectors / np.maximum(1, np.linalg.norm(vectors, axis=1) / length)[:, None]

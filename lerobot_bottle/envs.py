@@ -44,7 +44,9 @@ class TaskVectorEnv(gym.vector.VectorEnv):
         self._max_episode_steps = self.simulation.max_steps = min(max_episode_steps or info.max_steps, info.max_steps)
         self.task_description = info.instruction
         self.single_action_space = spaces.Box(*np.array(self.options.action_limits, np.float32))
-        low, high = np.pad(np.array(info.robot.limits, np.float32), [(0, 0), (0, len(info.state) - len(info.robot.joints))])
+        low, high = np.pad(
+            np.array(info.robot.limits, np.float32), [(0, 0), (0, len(info.state) - len(info.robot.joints))]
+        )
         # A reading can pass a joint's limit, by the calibration offset and the give in the end stop.
         observations: dict[str, spaces.Space] = {"agent_pos": spaces.Box(low - 90, high + 90)}
         if self.options.obs_type == PIXELS:

@@ -3,6 +3,7 @@
     policy = Policy("path/to/export")
     policy.reset()                         # before each episode
     action = policy.act(observation)       # on every control step
+    targets = policy.joint_targets(observation)  # in its place, where actions are steps of the tool
 
 `python runtime.py` replays the reference episodes, and prints the largest error and the time of one inference.
 """
@@ -14,6 +15,7 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,8 @@ FLAT = "obs"
 """The one input of a policy whose last observation holds all the others."""
 SEQUENCES = ("sequence", "zero_residual", "fixed_path")
 """The rules of a policy that runs its own parts in turn, and has no chunks."""
+CHOOSERS = ("manager", "sequence", "timer")
+"""The rules of a policy that chooses among skills."""
 
 
 def execution_rule(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,7 +42,7 @@ def execution_rule(config: Mapping[str, Any]) -> dict[str, Any]:
         "prefix": ["n_action_steps"],
         "ensemble": ["temporal_ensemble_coeff"],
         "adaptive": ["n_action_steps", "n_action_steps_moving", "gripper_motion", "gripper_indices"],
-        **{name: [] for name in SEQUENCES},
+        **{name: [] for name in (*SEQUENCES, *CHOOSERS)},
     }
     used["adaptive"] += ["gripper_between"] * bool(config.get("gripper_between"))
     return {"rule": rule, **{name: {"n_action_steps": 1, **config}[name] for name in used[rule]}}
@@ -122,6 +126,9 @@ class Policy:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self.controller: Any = None
+        if settings := self.contract["action"].get("controller"):
+            self.controller = import_module(f"{__package__ or ''}.cartesian".lstrip(".")).Controller(settings)
         self._flat = self._session.get_inputs()[0].name == FLAT
         self.reset()
 
@@ -129,6 +136,7 @@ class Policy:
         policy = self.contract["policy"]
         self._history: deque[np.ndarray] = deque(maxlen=policy["state_history"])
         self._queue = ChunkQueue(policy["execution"], 1, policy["chunk_size"], *self.contract["action"]["shape"])
+        self._control_step = 0
 
     @property
     def needs_images(self) -> bool:
@@ -146,6 +154,23 @@ class Policy:
                 inputs = {FLAT: inputs[terms[-1]["key"]][None]}
             self._queue.push(np.ones(1, bool), self._session.run(None, inputs)[0][None])
         return self._queue.pop()[0]
+
+    def joint_targets(self, observation: Mapping[str, Any]) -> np.ndarray:
+        """`act`, through the Cartesian controller: the joints and the gripper for each servo tick of this step.
+
+        Raises an error, and gives no target, where the arm cannot follow.
+        """
+        if self.controller is None:
+            raise ValueError("This policy's actions are not steps of the tool. Use `act`.")
+        action, step = self.act(observation).astype(float)[None], self._control_step
+        joint_rad = self._history[-1].astype(float)[None, : len(self.controller.chain.low_rad)]
+        if not step:
+            self.controller.reset(0, joint_rad[0])
+        self._control_step += 1
+        targets = self.controller.targets([0], joint_rad, action, step)[:, 0]
+        if self.controller.lost[0]:
+            raise RuntimeError("No joint angles reach the policy's next pose. Stop the arm, and reset the policy.")
+        return targets
 
     @staticmethod
     def _input(term: dict[str, Any], observation: Mapping[str, Any]) -> np.ndarray:

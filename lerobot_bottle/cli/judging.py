@@ -50,7 +50,7 @@ class Evaluate(Playing):
     release_rules: str | None = None
 
     def execute(self) -> None:
-        from lerobot_bottle.evaluation import assess, report
+        from lerobot_bottle.evaluation import assess, groups, report
 
         out = output_folder(self.output_dir, "eval")
         require_new(out / report.FILE)
@@ -59,6 +59,8 @@ class Evaluate(Playing):
         result = assess.assess(player, self.seeds, out, self.batch_size, self.baselines, self.videos, rules)
         print(f"Success: {report.headline(result)}")
         print("Outcomes:", ", ".join(f"{name} {count}" for name, count in result["outcomes"].items()))
+        for weak in result["weak_groups"]:
+            print(f"Behind: {groups.describe(weak)}")
         others = result.get("baselines", {}) | ({"sampled": result["sampled"]} if self.sample else {})
         for name, score in others.items():
             print(f"{name.capitalize()}: {report.headline(score)}")

@@ -12,7 +12,7 @@ from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_EPISODES
 
 @dataclass
 class PolicyType:
-    # act_lite, act, ppo or staged; by default the task's own. Any other --policy.* flag goes to lerobot-train.
+    # act_lite, act, ppo, staged or hierarchical; by default the task's own. Other --policy.* flags go to lerobot-train.
     type: str = ""
 
 

@@ -65,14 +65,15 @@ class List(Command):
 
         print("Tasks (--env.type)")
         for name, options in TaskOptions.get_known_choices().items():
-            print(f"  {name:<24} {options.info.gym_id}  {options.info.instruction}")
-        print(f"Policies (--policy.path)\n  {'expert':<24} the task's script\n  {'zero':<24} holds still")
+            print(f"  {name:<26} {options.info.gym_id}  {options.info.instruction}")
+        print(f"Policies (--policy.path)\n  {'expert':<26} the task's script\n  {'zero':<26} holds still")
         for name, folder in reference_policies().items():
             result = read_json(folder / "report.json")
-            print(f"  {name:<24} {result['successes']} of {result['episodes']} on {result['env']['type']}")
+            print(f"  {name:<26} {result['successes']} of {result['episodes']} on {result['env']['type']}")
         titles = {"": "Randomisation (--env.randomization)\n  none, default, wide", "suites": "Suites (--suite)"}
         titles |= {"curricula": "Curricula (--env.curriculum)", "cells": "Desks (--env.cell)"}
+        titles |= {"recipes": "GPU recipes (lerobot-train --config_path)"}
         for kind, title in titles.items():
             print(title)
             for name, path in examples(kind).items():
-                print(f"  {name:<24} {path}")
+                print(f"  {name:<26} {path}")

@@ -25,7 +25,7 @@ _NOT_SETTINGS = (
     *("type", "input_features", "output_features"),
     *("execution", "n_action_steps", "gripper_", "temporal_ensemble_coeff"),
     *("rollout_", "epochs", "gamma", "gae_", "clip_ratio", "value_coef", "entropy_", "initial_std", "target_kl"),
-    "validation_episodes",
+    *("validation_episodes", "reach", "lift", "pour"),
 )
 _NOT_STEP_SETTINGS = ("device", "float_dtype", "rename_map", "path")
 
@@ -116,14 +116,16 @@ def _derive(contract: Contract, folder: Path) -> Contract:
     action = config["output_features"]["action"]
     relative_step = any(step.get("registry_name") == "relative_actions_processor" for step in steps)
     weights, offsets, ppo = tensors[WEIGHTS], config.get("relative_actions", relative_step), config["type"] == "ppo"
-    mapping = {"mapping": f"clip({'state + ' * offsets}scale.std * clip(output, -1, 1), low, high)"} if ppo else {}
+    scale = _normalization("action", action, post, tensors)
+    middle = "state + " if offsets else "scale.mean + " * any(scale.get("mean") or ())
+    mapping = {"mapping": f"clip({middle}scale.std * clip(output, -1, 1), low, high)"} if ppo else {}
     return {
         **contract,
         "observations": observations,
         "action": {
             **contract["action"],
             "shape": action["shape"],
-            "scale": _normalization("action", action, post, tensors),
+            "scale": scale,
             **mapping,
         },
         "policy": {

@@ -5,6 +5,10 @@ FORMAT_VERSION = 1
 
 CACHE_FORMAT = "lerobot_bottle_cache"
 """The `storage_format` under which LeRobot finds the reader of training caches."""
+CACHE_READER = "lerobot_bottle.data.cache"
+
+DISTURBED = "disturbed"
+"""A column of our datasets: whether a disturbance acted during the step."""
 
 ACTION_OFFSET = "action_offset"
 """An extra key in our datasets' statistics: a target half a chunk ahead, less the present state."""

@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
-from lerobot_bottle.data.describe import feature_names, read_info, simulated
-from lerobot_bottle.data.replay import audit_in_simulation
+from lerobot_bottle.data import habits
+from lerobot_bottle.data.describe import feature_names, provenance, read_info, simulated
+from lerobot_bottle.data.replay import audit_in_simulation, first_scenes
 from lerobot_bottle.data.source import split_episodes
-from lerobot_bottle.data.stats import histogram
+from lerobot_bottle.data.stats import histogram, like_a_degree
 from lerobot_bottle.evaluation.plots import figure
 from lerobot_bottle.files import sha256, visible_files, write_json
 from lerobot_bottle.runtime import STATE
@@ -23,7 +24,7 @@ from lerobot_bottle.runtime import STATE
 FILE, CHART = "audit.json", "audit.png"
 FORMAT_VERSION = 1
 
-_STILL_PER_S = 3.0  # In each joint's own units.
+_STILL_DEG_S = 3.0
 _RANKS = (50, 95, 100)
 
 
@@ -52,10 +53,14 @@ def audit(root: Path, out: Path, replays: int, previous: dict[str, Any] | None =
     sound = [r for r in recordings if len(r.state) > 1 and np.isfinite(r.state).all() and np.isfinite(r.action).all()]
     if sound:
         names = feature_names(info["features"][STATE]) or list(map(str, range(sound[0].state.shape[1])))
-        result |= _motion(sound, names, info["fps"])
+        degree = _a_degree(root, sound)
+        result |= _motion(sound, names, info["fps"], degree)
         seeds = {row["episode_index"]: row["seed"] for row in rows if row.get("seed") is not None}
+        scenes = None
         if made and (scripted := [(seeds[r.index], r.state, r.action) for r in sound if r.index in seeds]):
             result |= audit_in_simulation(made, scripted, replays, problems)
+            scenes = first_scenes(made, [seed for seed, *_ in scripted]) if len(scripted) == len(sound) else None
+        result |= _habits(sound, names, degree, scenes)
         _chart(result, out / CHART)
     write_json(out / FILE, result | {"sha256": hashes})
     return result
@@ -72,7 +77,9 @@ def summary(result: dict[str, Any]) -> str:
         lines.append(f"By {axis}: {', '.join(f'{name} {count}' for name, count in counts.items())}")
     if replay := result.get("replay"):
         lines.append(f"{replay['episodes']} replayed, with states up to {replay['max_state_error']:.3g} off")
-    return "\n".join(lines)
+    if drift := result.get("idle_drift_deg"):
+        lines.append(f"The idle arm drifts {drift['p50']:.1f} degrees at the median, and {drift['max']:.1f} at most")
+    return "\n".join([*lines, *(f"Warning: {warning}" for warning in result.get("warnings", ()))])
 
 
 def _read(folder: Path, columns: list[str] | None, problems: list[str]) -> pa.Table:
@@ -124,9 +131,29 @@ def _video_problems(root: Path, info: dict[str, Any], rows: list[dict[str, Any]]
     return problems
 
 
-def _motion(recordings: list[Tracks], names: list[str], fps: float) -> dict[str, Any]:
+def _a_degree(root: Path, recordings: list[Tracks]) -> np.ndarray:
+    """About as small a change in each value of the state. Others' datasets give no units, but radians are small."""
+    if made := provenance(root):
+        return like_a_degree(made["description"]["observations"][STATE]["units"])
+    radians = all(np.abs(r.state).max() <= 2 * np.pi for r in recordings)
+    return like_a_degree(["radian" if radians else "degree"] * recordings[0].state.shape[1])
+
+
+def _habits(recordings: list[Tracks], names: list[str], degree: np.ndarray, scenes: np.ndarray | None) -> Any:
+    """Starts are alike by their first state and, where they are known, by their `scenes`."""
+    states = [r.state / degree for r in recordings]
+    starts = np.array([state[0] for state in states])
+    # Where actions are no targets for the state, the state shows where they led.
+    ends = np.array([(r.action if r.action.shape == r.state.shape else r.state)[-1] / degree for r in recordings])
+    split, warnings = habits.split_joints(names, starts if scenes is None else np.hstack([starts, scenes]), ends)
+    if drift := habits.idle_drift(names, states):
+        return {"idle_drift_deg": drift[0], "split_joints": split, "warnings": drift[1] + warnings}
+    return {"split_joints": split, "warnings": warnings}
+
+
+def _motion(recordings: list[Tracks], names: list[str], fps: float, degree: np.ndarray) -> dict[str, Any]:
     speeds = [np.abs(np.diff(r.state.astype(float), axis=0)) * fps for r in recordings]
-    moving = [np.flatnonzero(np.append(speed.max(axis=1) >= _STILL_PER_S, True)) for speed in speeds]
+    moving = [np.flatnonzero(np.append((speed / degree).max(axis=1) >= _STILL_DEG_S, True)) for speed in speeds]
     pauses = {
         "opening_s": [steps[0] / fps for steps in moving],
         "longest_s": [(np.diff(steps, prepend=-1).max() - 1) / fps for steps in moving],
@@ -139,7 +166,7 @@ def _motion(recordings: list[Tracks], names: list[str], fps: float) -> dict[str,
     return {
         "speeds_per_s": dict(zip(names, map(ranks, speed.T), strict=True)),
         "pauses": {
-            "still_share": round(float((speed.max(axis=1) < _STILL_PER_S).mean()), 4),
+            "still_share": round(float(((speed / degree).max(axis=1) < _STILL_DEG_S).mean()), 4),
             **{name: ranks(values) for name, values in pauses.items()},
         },
         "coverage": {

@@ -13,9 +13,9 @@ from lerobot.datasets.dataset_metadata import LeRobotDatasetMetadata
 from lerobot.datasets.dataset_reader import BaseDatasetReader
 from lerobot.utils.constants import ACTION
 
+from lerobot_bottle.data import DISTURBED
 from lerobot_bottle.data.describe import provenance
 from lerobot_bottle.data.images import FRAME_INDEX, FRAMES_PATH
-from lerobot_bottle.data.writer import DISTURBED
 
 
 class CacheReader(BaseDatasetReader):

@@ -1,12 +1,13 @@
 """The part of an audit that needs the simulation: scripted episodes held against the seeds that made them."""
 
 from collections import Counter
+from itertools import batched
 from typing import Any
 
 import numpy as np
 
 from lerobot_bottle.data import manifest
-from lerobot_bottle.data.stats import histogram
+from lerobot_bottle.data.stats import histogram, like_a_degree
 from lerobot_bottle.evaluation.report import describe_seeds
 from lerobot_bottle.rollout import rollout
 from lerobot_bottle.tasks import TaskOptions
@@ -16,7 +17,7 @@ type Scripted = tuple[int, np.ndarray, np.ndarray]
 """An episode's seed, states and actions."""
 
 _WORLDS = 256
-_STATE_TOLERANCE = 0.5  # In the robot's units. On the machine that collected, there is no error at all.
+_TOLERANCE_DEG = 0.5  # On the machine that collected, there is no error at all.
 
 
 class Replayer:
@@ -52,6 +53,15 @@ def audit_in_simulation(made: dict[str, Any], episodes: list[Scripted], replays:
     }
 
 
+def first_scenes(made: dict[str, Any], seeds: list[int]) -> np.ndarray:
+    """The true state at the start of each episode, in steps about as small as a degree."""
+    task, scenes = TaskOptions.from_dict(made["env"]).make(min(_WORLDS, len(seeds))), []
+    for batch in batched(seeds, task.worlds):
+        task.reset(np.array(batch))
+        scenes.append(task.environment_state()[: len(batch)] / like_a_degree(task.info.environment_state.values()))
+    return np.concatenate(scenes)
+
+
 def _coverage(task: Task, seeds: list[int]) -> dict[str, Any]:
     """Each start value over the whole of its range, so that a part where the expert failed shows as a gap."""
     draw, ends = task.randomization.draw(np.array(seeds)), task.randomization.ends
@@ -64,7 +74,11 @@ def _replay(task: Task, sample: list[Scripted], problems: list[str]) -> dict[str
     for (seed, state, _), again in zip(
         sample, rollout(task, Replayer(task, actions), [s[0] for s in sample]), strict=True
     ):
-        errors.append(float(np.abs(again.agent_pos[: len(state)] - state[: len(again)]).max()))
-        if again.outcome is not Outcome.SUCCESS or errors[-1] > _STATE_TOLERANCE:
+        error = np.abs(again.agent_pos[: len(state)] - state[: len(again)])
+        errors.append(float(error.max()))
+        if (
+            again.outcome is not Outcome.SUCCESS
+            or (error > _TOLERANCE_DEG * like_a_degree(task.info.state.values())).any()
+        ):
             problems.append(f"seed {seed} replays to '{again.outcome.label}', with states up to {errors[-1]:.2f} off")
     return {"episodes": len(sample), "max_state_error": max(errors)}

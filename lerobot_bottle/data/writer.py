@@ -27,15 +27,13 @@ from lerobot.datasets.utils import (
 from lerobot.utils.constants import ACTION, DEFAULT_FEATURES, OBS_ENV_STATE, OBS_STATE
 
 from lerobot_bottle.contract import Description
-from lerobot_bottle.data import ACTION_OFFSET, COUNTS
+from lerobot_bottle.data import ACTION_OFFSET, COUNTS, DISTURBED
 from lerobot_bottle.data.images import Images
 from lerobot_bottle.data.source import Recording
 from lerobot_bottle.data.stats import Stats, feature_stats
 from lerobot_bottle.files import atomic, write_json
 from lerobot_bottle.robots.robot import Robot
 from lerobot_bottle.rollout import Episode
-
-DISTURBED = "disturbed"
 
 _OFFSET_STEPS = 8
 _TRACKS = {ACTION: "action", OBS_STATE: "agent_pos", OBS_ENV_STATE: "environment_state"}

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lerobot_bottle.evaluation import plots, report, rules
+from lerobot_bottle.evaluation import groups, plots, report, rules
 from lerobot_bottle.evaluation.report import Player, Report
 from lerobot_bottle.files import atomic
 from lerobot_bottle.rollout import Episode, rollout
@@ -37,7 +37,8 @@ def assess(
     shown: list[Episode] = []
     episodes = _saved(report.play(player, seeds, "Evaluating", batch_size), out / TRAJECTORIES)
     result = report.summarize(player, _noting_examples(episodes, shown))
-    extras: Report = {"latency_ms": _latency(player, seeds[:_TIMED])}
+    extras: Report = {"weak_groups": groups.weak_groups(result, player.trained_on)}
+    extras["latency_ms"] = _latency(player, seeds[:_TIMED])
     if baselines and player.identity["type"] not in scripts(player.env.info):
         extras |= _yardsticks(player, seeds, out)
     if player.sampler:

@@ -57,3 +57,18 @@ def suite_chart(suite: Report, path: Path) -> None:
         axes.set_yticks(range(len(conditions)), list(conditions))
         axes.set(xlabel="success in %, with 95% intervals", ylim=(len(conditions) - 0.5, -0.5))
         axes.figure.legend(loc="outside upper center", ncols=2, frameon=False)
+
+
+def loss_chart(checkpoints: list[Report], path: Path) -> None:
+    """`checkpoints` are scores with their `checkpoint` and `held_out_loss`, oldest first."""
+    losses, rates = (
+        [c["held_out_loss"] for c in checkpoints],
+        [100 * c["successes"] / c["episodes"] for c in checkpoints],
+    )
+    with figure(path, 7, 3.6) as axes:
+        axes.vlines(losses, *([100 * c["wilson95"][end] for c in checkpoints] for end in (0, 1)), color="0.7")
+        axes.plot(losses, rates, "o:")
+        for place, (checkpoint, point) in enumerate(zip(checkpoints, zip(losses, rates, strict=True), strict=True)):
+            offset = (4, 6 if place % 2 else -12)
+            axes.annotate(checkpoint["checkpoint"].lstrip("0"), point, offset, textcoords="offset points", fontsize=8)
+        axes.set(xlabel="loss on held-out episodes, by training step", ylabel="success in %, with 95% intervals")

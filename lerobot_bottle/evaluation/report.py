@@ -34,6 +34,7 @@ class Player:
         identity: What a report records about it.
         transfer: How this cell differs from the one that it was trained for.
         sampler: The same policy drawing its actions, if that was asked for.
+        trained_on: How many of its training episodes each group had, by axis, where that is known.
     """
 
     env: TaskOptions
@@ -41,6 +42,7 @@ class Player:
     identity: dict[str, Any]
     transfer: list[str] = field(default_factory=list)
     sampler: ActorFactory | None = None
+    trained_on: dict[str, dict[str, int]] | None = None
 
 
 def baseline(name: str, env: TaskOptions) -> Player:

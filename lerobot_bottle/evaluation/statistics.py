@@ -57,3 +57,18 @@ def _newcombe95(both: int, only_first: int, only_second: int, neither: int) -> l
     down, up = (sqrt(max(0, a * a - 2 * correlation * a * b + b * b)) for a, b in ((down_a, up_b), (up_a, down_b)))
     difference = (wins[0] - wins[1]) / count
     return [difference - down, difference + up]
+
+
+def behind(successes: int, episodes: int, all_successes: int, all_episodes: int) -> float:
+    """The chance that a group of this size has so few of all the successes: Fisher's exact test, one-sided."""
+    from scipy.stats import hypergeom
+
+    return float(hypergeom.cdf(successes, all_episodes, all_successes, episodes))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that the chance of any false alarm among them is at most the level used (Holm, 1979)."""
+    adjusted, largest = [1.0] * len(p_values), 0.0
+    for rank, place in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        largest = adjusted[place] = min(1.0, max(largest, (len(p_values) - rank) * p_values[place]))
+    return adjusted

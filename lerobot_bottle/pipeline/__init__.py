@@ -3,6 +3,7 @@
 Each stage leaves a folder when it is done and is skipped when that is there, so an interrupted run carries on.
 """
 
+import pkgutil
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +24,7 @@ from lerobot_bottle.tasks.options import MAX_EPISODES, TEST_SEEDS, VALIDATION_SE
 
 FORMAT_VERSION = 1
 _CANDIDATES = 3
+_PLANS = {"staged": "staged:StagedPlan", "hierarchical": "hierarchical:HierarchicalPlan"}
 _RULE_FLAGS = ("--policy.execution", "--policy.n_action_steps", "--policy.temporal_ensemble_coeff")
 
 
@@ -49,11 +51,8 @@ def run(job: Job, output_dir: Path, release_rules: str | None = None) -> None:
     rules = assess.check_rules(job.env, release_rules)
     began, out = time.monotonic(), output_dir.expanduser()
     selected, bundle = out / "selected", out / "policy"
-    plan = None
-    if job.train_flags.get("--policy.type") == "staged":
-        from lerobot_bottle.pipeline.staged import Plan
-
-        plan = Plan(job.env, job.train_flags)
+    planner = _PLANS.get(job.train_flags.get("--policy.type", ""))
+    plan = planner and pkgutil.resolve_name(f"{__name__}.{planner}")(job.env, job.train_flags)
     record = {"format_version": FORMAT_VERSION, **vars(job), "env": job.env.record()}
     if (out / "run.json").is_file() and {path.name for path in out.iterdir()} <= {"run.json", ".lock"}:
         (out / "run.json").unlink()  # That attempt made nothing, so it need not bind this one to its flags.
@@ -79,9 +78,13 @@ def _train_and_select(job: Job, out: Path, selected: Path) -> None:
     train(job.train_flags, out)
     announce("Choosing a checkpoint and an execution rule on validation seeds")
     best = [path.resolve() for path in out.glob(f"train/checkpoints/{BEST}/pretrained_model")]
-    candidates = sorted({*best, *(path.resolve() for path in checkpoints(out)[-_CANDIDATES:])})
+    # With held-out episodes, every checkpoint is played, to show what its loss on them is worth.
+    first = 0 if stored.read(checkpoints(out)[-1])["data"].get("held_out") else -_CANDIDATES
+    candidates = sorted({*best, *(path.resolve() for path in checkpoints(out)[first:])})
     own_rule = any(flag.startswith(_RULE_FLAGS) for flag in job.train_flags)
-    rules = [] if own_rule else usual_rules(candidates[-1], ensemble=False)
+    tried = job.env.info.execution_rules.get(job.train_flags.get("--policy.type", ""))
+    own_rule |= tried is not None and "--policy.chunk_size" in job.train_flags
+    rules = [] if own_rule else usual_rules(candidates[-1], ensemble=False) if tried is None else tried
     # In the widest scenes that it was trained on. Where nearly all episodes succeed, a ranking is noise.
     trained_on = stored.read(candidates[-1])["data"].get("randomization", job.env.randomization)
     select(

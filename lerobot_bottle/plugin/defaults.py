@@ -19,7 +19,7 @@ from lerobot_bottle import contract
 from lerobot_bottle.errors import UserError, require_between
 from lerobot_bottle.files import read_json
 from lerobot_bottle.plugin import guards
-from lerobot_bottle.plugin.recipes import CHECKPOINTS, FRAME_STRIDE, POLICY_TYPES, UNMEASURED_DESK, recipe
+from lerobot_bottle.plugin.recipes import CHECKPOINTS, FRAME_STRIDE, POLICY_TYPES, REINFORCED, UNMEASURED_DESK, recipe
 from lerobot_bottle.policies.checkpoint import is_ours
 from lerobot_bottle.settings import merged
 from lerobot_bottle.tasks import TaskOptions
@@ -65,7 +65,7 @@ def trains_our_policy(flags: Flags) -> bool:
     """From scratch, or by resuming. `guards` knows about --policy.path."""
     resumed = parser.parse_arg("config_path") if flags.get("resume") else None
     folder = Path(resumed).parent if resumed and resumed.endswith(".json") else resumed
-    return _get(flags, "policy", "type") in ("act_lite", "ppo") or bool(folder and is_ours(str(folder)))
+    return _get(flags, "policy", "type") in ("act_lite", *REINFORCED) or bool(folder and is_ours(str(folder)))
 
 
 def _forbid_unasked_uploads(flags: Flags) -> None:
@@ -87,7 +87,7 @@ def fill_eval(flags: Flags, agreed: contract.Contract | None) -> None:
 
 
 def is_ppo(flags: Flags, agreed: contract.Contract | None) -> bool:
-    return (agreed["policy"]["type"] if agreed else _get(flags, "policy", "type")) == "ppo"
+    return (agreed["policy"]["type"] if agreed else _get(flags, "policy", "type")) in REINFORCED
 
 
 def _check_sources(flags: Flags, ppo: bool, named: bool) -> None:

@@ -19,6 +19,7 @@ from lerobot.configs.eval import EvalPipelineConfig
 from lerobot.configs.train import TrainPipelineConfig
 from lerobot.lerobot_types import TransitionKey
 
+from lerobot_bottle.data import CACHE_FORMAT, DISTURBED
 from lerobot_bottle.errors import user_cause
 from lerobot_bottle.hardware.config_guarded import GUARDED
 from lerobot_bottle.plugin import defaults, devices, guards
@@ -165,6 +166,32 @@ def _patch_training() -> None:
     # LeRobot uploads in four commits, with its own card, this machine's paths and an unfinished contract.
     if not isinstance(train_utils._push_bundle, partial):
         train_utils._push_bundle = partial(_push_bundle, train_utils._push_bundle)
+        _hide_faults()
+
+
+def _train_script() -> Any:
+    return sys.modules.get("lerobot.scripts.lerobot_train", sys.modules["__main__"])
+
+
+def _hide_faults() -> None:
+    """LeRobot pads an action chunk only at an episode's end. In our datasets, it must also stop at a disturbance."""
+    from lerobot.datasets import factory
+
+    script, resolve = _train_script(), factory.resolve_delta_timestamps
+    if not (prepare := getattr(script, "_preprocess_dataset_batch", None)):
+        return  # The config is only being read.
+
+    def resolve_with_faults(config: Any, meta: Any, *rest: Any) -> Any:
+        times = resolve(config, meta, *rest)
+        ours = DISTURBED in meta.features and meta.storage_format != CACHE_FORMAT  # A cache pads for itself.
+        return times | {DISTURBED: times["action"]} if ours and "action" in (times or {}) else times
+
+    def prepare_without_faults(batch: dict[str, Any], *rest: Any, **more: Any) -> Any:
+        if f"{DISTURBED}_is_pad" in batch:
+            batch["action_is_pad"] |= batch.pop(DISTURBED).flatten(1).cumsum(dim=1) > 0
+        return prepare(batch, *rest, **more)
+
+    factory.resolve_delta_timestamps, script._preprocess_dataset_batch = resolve_with_faults, prepare_without_faults
 
 
 def _excepthook(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
@@ -200,7 +227,7 @@ def _patch_ppo(config: Any) -> None:
     from lerobot_bottle.plugin import reinforcement
 
     reinforcement.check(config)
-    script: Any = sys.modules.get("lerobot.scripts.lerobot_train", sys.modules["__main__"])
+    script = _train_script()
     if not hasattr(script, "make_optimizer_and_scheduler"):
         return  # The config is only being read.
     make, save = script.make_optimizer_and_scheduler, script.save_checkpoint

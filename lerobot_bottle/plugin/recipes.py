@@ -55,12 +55,14 @@ _RECIPES: dict[str, dict[str, Any]] = {
         "policy": {"device": "cpu"},
     },
 }
+_RECIPES["hierarchical"] = _RECIPES["ppo"]
+REINFORCED = ("ppo", "hierarchical")
 POLICY_TYPES = tuple(_RECIPES)
 
 
 def recipe(policy_type: str, device: str) -> dict[str, Any]:
     """On a CPU, as much training as fits the promised time. On an accelerator, the same network for longer."""
     settings = {**deepcopy(_RECIPES[policy_type]), "num_workers": 0, "env_eval_freq": 0}
-    if device != "cpu" and policy_type != "ppo":
+    if device != "cpu" and policy_type not in REINFORCED:
         settings |= {"steps": 3 * settings["steps"], "batch_size": 64}
     return settings

@@ -14,6 +14,7 @@ from lerobot.processor.relative_action_processor import bind_relative_anchor
 from lerobot.utils.constants import OBS_ENV_STATE, OBS_STATE
 
 import lerobot_bottle.policies.act_lite.configuration_act_lite
+import lerobot_bottle.policies.hierarchical.configuration_hierarchical
 import lerobot_bottle.policies.ppo.configuration_ppo
 import lerobot_bottle.policies.processors
 import lerobot_bottle.policies.staged.configuration_staged  # noqa: F401  (they register what a checkpoint names)

@@ -12,12 +12,17 @@ from lerobot_bottle.evaluation.report import Player
 from lerobot_bottle.files import read_json
 from lerobot_bottle.policies.checkpoint import locate
 from lerobot_bottle.rollout import Actor
-from lerobot_bottle.runtime import SEQUENCES, execution_rule
+from lerobot_bottle.runtime import CHOOSERS, SEQUENCES, execution_rule
 from lerobot_bottle.tasks.options import TaskOptions
 from lerobot_bottle.tasks.task import Task
 
 _ENSEMBLE_COEFF = 0.01  # ACT's own choice.
-_RULES = {"act_lite": ("prefix", "adaptive", "ensemble"), "ppo": ("prefix",), "staged": SEQUENCES}
+_RULES = {
+    "act_lite": ("prefix", "adaptive", "ensemble"),
+    "ppo": ("prefix",),
+    "staged": SEQUENCES,
+    "hierarchical": CHOOSERS,
+}
 
 
 def rule_names(agreed: contract.Contract) -> list[str]:
@@ -63,10 +68,8 @@ def trained(
     fit.check(agreed, env.describe(), env.transfer, renamed)
     settings = rule_settings(agreed, rule)
     config = read_json(folder / stored.CONFIG) | settings
-    if sample and not (config["type"] in ("ppo", "staged") or (config["type"] == "act_lite" and config["use_vae"])):
-        raise UserError(
-            "Only ppo, staged, and act_lite with use_vae, have a distribution to sample from. Drop --sample."
-        )
+    if sample and (config["type"] == "act" or not config.get("use_vae", True)):
+        raise UserError("act, and act_lite without use_vae, have no distribution to sample from. Drop --sample.")
     make = partial(_actor, folder, settings, renamed)
     return Player(
         env,
@@ -74,6 +77,7 @@ def trained(
         {**identity(agreed), "execution": execution_rule(config)},
         transfer=fit.cell_changes(agreed, env.describe(), renamed),
         sampler=partial(make, True) if sample else None,
+        trained_on=agreed["data"].get("groups"),
     )
 
 

@@ -14,14 +14,14 @@ from lerobot_bottle.release import trials
 from lerobot_bottle.tasks import cell
 
 TRAINING, SELECTION, CARD = "train_config.json", "selection.json", "README.md"
-SELECTION_VERSION = 1
+SELECTION_CHART, SELECTION_VERSION = "selection.png", 1
 
 # Whoever fine-tunes a copy must not push to the repo that it was trained for.
 _DETACHED = {"pretrained_path": None, "push_to_hub": False, "repo_id": None}
 _EVIDENCE = {
     report.FILE: [assess.MAP, assess.VANTAGE, assess.REPLAY, assess.PREVIEW, f"{assess.VIDEOS}/*.mp4"],
     suite.FILE: [suite.CHART],
-    SELECTION: [],
+    SELECTION: [SELECTION_CHART],
     trials.FILE: [],
 }
 """Each record that a bundle may have, with its pictures."""

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from lerobot_bottle.contract import IMAGES, Contract, stored
 from lerobot_bottle.data import COUNTS
 from lerobot_bottle.data.describe import feature_names, read_info, simulated
-from lerobot_bottle.evaluation import report, suite
+from lerobot_bottle.evaluation import groups, report, suite
 from lerobot_bottle.files import read_json, visible_files
 from lerobot_bottle.release import trials
 from lerobot_bottle.release.bundle import SELECTION, TRAINING, read_evidence
@@ -51,7 +51,7 @@ def _render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"markdown": Markdown, "argument": _argument, "rule": describe_rule}
+    templates.filters |= {"markdown": Markdown, "argument": _argument, "rule": describe_rule, "weak": groups.describe}
     templates.globals |= {"interval": report.interval, "preset": _preset, "feeds": _feeds, "so101": SO101.feature_names}
     return templates.get_template(template).render(**values)
 

@@ -10,13 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lerobot_bottle import contract, runtime
+from lerobot_bottle import cartesian, contract, runtime
 from lerobot_bottle.contract import stored
 from lerobot_bottle.errors import UserError
-from lerobot_bottle.files import atomic_folder, read_json, sha256, write_json
+from lerobot_bottle.files import atomic_folder, sha256, write_json
 from lerobot_bottle.policies.actor import LoadedPolicy, PolicyActor
 from lerobot_bottle.policies.player import trained
 from lerobot_bottle.rollout import rollout
+from lerobot_bottle.sim.tool import controller_settings
 from lerobot_bottle.tasks import TaskOptions
 
 _REFERENCE_SEEDS = (0, 1)
@@ -64,13 +65,17 @@ class FlatGraph(torch.nn.Module):
 def export(folder: Path, target: Path) -> dict[str, float]:
     """The folder `target` appears only if it reproduces PyTorch's actions. Returns the figures of that check."""
     agreed = stored.verify(folder)
-    if "parts" in agreed["policy"]["settings"]:
+    if agreed["policy"]["execution"]["rule"] in (*runtime.SEQUENCES, *runtime.CHOOSERS[1:]):
         raise UserError("This policy runs a script between its parts, which ONNX cannot hold. Export a stage's run.")
     with atomic_folder(target) as partial:
         _write_graph(LoadedPolicy(folder, _ON_CPU), partial / runtime.MODEL)
         hashes = {**agreed["sha256"], runtime.MODEL: sha256(partial / runtime.MODEL)}
-        write_json(partial / contract.FILE, read_json(folder / contract.FILE) | {"sha256": hashes})
         shutil.copyfile(runtime.__file__, partial / "runtime.py")
+        if bounds := agreed["action"].get("controller"):
+            robot = TaskOptions.from_dict({"type": agreed["fingerprint"]["task"]}).info.robot
+            agreed["action"]["controller"] = controller_settings(robot, bounds)
+            shutil.copyfile(cartesian.__file__, partial / "cartesian.py")
+        write_json(partial / contract.FILE, agreed | {"sha256": hashes})
         _write_reference(folder, partial / runtime.REFERENCE)
         figures = runtime.replay_reference(partial)
         if not figures["error"] <= runtime.TOLERANCE:

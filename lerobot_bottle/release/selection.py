@@ -5,10 +5,10 @@ from typing import Any
 
 from lerobot_bottle.contract import stored
 from lerobot_bottle.errors import UserError
-from lerobot_bottle.evaluation import report
-from lerobot_bottle.files import atomic_folder, require_new, write_json
+from lerobot_bottle.evaluation import plots, report
+from lerobot_bottle.files import atomic_folder, read_json, require_new, write_json
 from lerobot_bottle.policies.player import rule_names, rule_settings, trained
-from lerobot_bottle.release.bundle import SELECTION, SELECTION_VERSION, copy_policy
+from lerobot_bottle.release.bundle import SELECTION, SELECTION_CHART, SELECTION_VERSION, TRAINING, copy_policy
 from lerobot_bottle.tasks.options import VALIDATION_SEEDS, TaskOptions
 
 
@@ -53,6 +53,7 @@ def select(
 
     for checkpoint in reversed(checkpoints):
         play(checkpoint, "")
+    curve = _with_held_out_loss({path: played[path, ""] for path in checkpoints if (path, "") in played})
     best, _ = ranked()[0]
     for rule in rules:
         play(best, rule)
@@ -67,4 +68,16 @@ def select(
     with atomic_folder(target) as partial:
         copy_policy(best, partial, rule_settings(stored.read(best), rule))
         write_json(partial / SELECTION, selection)
+        if len(curve) > 1:
+            plots.loss_chart(curve, partial / SELECTION_CHART)
     return selection
+
+
+def _with_held_out_loss(scores: dict[Path, dict[str, Any]]) -> list[dict[str, Any]]:
+    """Add it to the scores that can have one, and return those. It is shown, and never chosen by."""
+    from lerobot_bottle.policies.held_out import held_out_loss
+
+    for path, score in scores.items():
+        if (path / TRAINING).is_file() and (loss := held_out_loss(path, read_json(path / TRAINING))) is not None:
+            score["held_out_loss"] = round(loss, 6)
+    return [score for score in scores.values() if "held_out_loss" in score]

@@ -17,7 +17,7 @@ class Arm:
 
     def __init__(self, batch: Batch, robot: Robot) -> None:
         self.robot = robot
-        # The robot comes first in the model and has only hinges and slides, so a joint has one place in qpos and in qvel.
+        # The robot comes first in the model and has no free joint, so a joint has one place in qpos and in qvel.
         dofs = [batch.model.joint(name).dofadr[0] for name in robot.joints]
         self.dofs: slice | list[int] = slice(len(dofs)) if dofs == list(range(len(dofs))) else dofs
         self._qpos, self._qvel = batch.bind("qpos"), batch.bind("qvel")

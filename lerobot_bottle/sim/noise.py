@@ -33,7 +33,7 @@ def uniform(seeds: np.ndarray, name: str, size: int = 1, step: np.ndarray | int 
 
 
 def bursts(seeds: np.ndarray, step: np.ndarray, size: int, period: int = 20) -> tuple[np.ndarray, np.ndarray]:
-    """A few steps of disturbance in most periods. Returns who has one now, and its values from -1 to 1: (seeds, size)."""
+    """A few steps of disturbance in most periods: who has one now, and its `size` values from -1 to 1."""
     count, phase = np.divmod(step, period)
     u = uniform(seeds, "shove", 3 + size, count)
     since = phase - (u[:, 0] * (period - _BURST_STEPS)).astype(int)

@@ -1,9 +1,10 @@
 """The tasks. A task is one folder and one `register` line. Importing this loads no simulator."""
 
+from lerobot_bottle.tasks.block_lift import BlockLiftOptions
 from lerobot_bottle.tasks.bottle_lift import BottleLiftOptions
 from lerobot_bottle.tasks.bottle_lift_g1 import BottleLiftG1Options
-from lerobot_bottle.tasks.block_lift import BlockLiftOptions
 from lerobot_bottle.tasks.bottle_lift_ur5 import BottleLiftUr5Options
+from lerobot_bottle.tasks.cup_pour import CupPourOptions
 from lerobot_bottle.tasks.follow_gripper import FollowGripperOptions
 from lerobot_bottle.tasks.options import TaskOptions, register
 
@@ -11,6 +12,7 @@ register(BottleLiftOptions)
 register(BottleLiftG1Options)
 register(BottleLiftUr5Options)
 register(BlockLiftOptions)
+register(CupPourOptions)
 register(FollowGripperOptions)
 
 __all__ = ["TaskOptions", "register"]

@@ -98,6 +98,7 @@ class TaskInfo:
         release_rules: What a policy should achieve. Its report says which of them it met.
         tool_steps: If given, actions are steps of the tool, and the state has the tool's pose.
         balanced_by: An axis of `Task.groups`, whose groups are to be equally common in datasets.
+        execution_rules: By policy type, those that `run` tries beside the recipe's own, if not the usual ones.
     """
 
     name: str
@@ -124,6 +125,7 @@ class TaskInfo:
     release_rules: tuple[str, ...] = ()
     tool_steps: ToolSteps | None = None
     balanced_by: str = ""
+    execution_rules: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def state(self) -> dict[str, str]:
@@ -262,7 +264,11 @@ class TaskOptions(draccus.ChoiceRegistry):
         physics_hz = info.fps * info.substeps
         description = {
             "fingerprint": {"task": info.name, "version": info.version, "cell": self.hardware},
-            "rates_hz": {"control": info.fps, "servo": info.controller.get("servo_hz", physics_hz), "physics": physics_hz},
+            "rates_hz": {
+                "control": info.fps,
+                "servo": info.controller.get("servo_hz", physics_hz),
+                "physics": physics_hz,
+            },
             "observations": observations,
             "action": action,
         }

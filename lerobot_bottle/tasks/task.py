@@ -64,12 +64,13 @@ class Task(ABC):
         draw: Every range's value in each world's episode.
         shoved: Whether a disturbance acted during the last step.
         target: The commands that the last step's actions stood for, before any disturbance.
+        iteration: How many rollouts a learner has played, for a reward that changes with them.
         drive: The Cartesian controller, if actions are steps of the tool.
     """
 
     def __init__(self, options: TaskOptions, worlds: int) -> None:
         self.options, self.info, self.worlds = options, options.info, worlds
-        self.max_steps = self.info.max_steps
+        self.max_steps, self.iteration = self.info.max_steps, 0
         self.randomization = options.make_randomization()
         spec = self.build_scene()
         spec.option.timestep = 1 / (self.info.fps * self.info.substeps)

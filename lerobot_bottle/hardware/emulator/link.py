@@ -32,8 +32,10 @@ def device_flags(folder: Path, cameras: tuple[str, ...], height: int, width: int
     """The flags with which LeRobot's commands open the emulated `robot` and `teleop`."""
     size = {"width": width, "height": height, "fps": 30}
     feeds = {name: {"type": "emulated", "path": str(folder / f"{name}.camera"), **size} for name in cameras}
+    # Unlike real servos, these share the cores with the command, and may be kept waiting past LeRobot's three tries.
+    shared = {"calibration_dir": folder, "num_read_retries": 40}
     flags = {
-        device: [f"--{device}.port={folder / arm}", f"--{device}.id={arm}", f"--{device}.calibration_dir={folder}"]
+        device: [f"--{device}.{name}={value}" for name, value in {"port": folder / arm, "id": arm, **shared}.items()]
         for device, arm in (("robot", "follower"), ("teleop", "leader"))
     }
     return flags | {"robot": [*flags["robot"], f"--robot.cameras={json.dumps(feeds)}"]}

@@ -1,5 +1,6 @@
 """The emulator's real-time loop, and its folder of ports, cameras and logs."""
 
+import gc
 import json
 import math
 import shlex
@@ -8,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +81,7 @@ class Emulator:
         sys.setswitchinterval(0.0005)  # The buses' threads must answer while this one computes.
         with resumable(folder, MARKER, {"format_version": 1}, "--output_dir"), ExitStack() as stack:
             self._logs = {n: stack.enter_context((folder / n).open("a", 1, "utf-8")) for n in (COMMANDS, EPISODES)}
+            self._scribe = stack.enter_context(ThreadPoolExecutor(1))  # A slow disk must not hold up a bus's reply.
             self._cameras = {name: FrameFile(folder / f"{name}.camera", create=True) for name in rig.env.camera_names}
             self._mailbox = Mailbox(folder)
             stack.callback(shutil.rmtree, self._mailbox.path, ignore_errors=True)
@@ -91,6 +94,7 @@ class Emulator:
             flags = device_flags(folder, rig.env.camera_names, 480, 640)
             print(f"The follower: {shlex.join(flags['robot'])}\nThe leader: {shlex.join(flags['teleop'])}")
             print(f"{READY} Ctrl-C stops it.", flush=True)
+            gc.freeze()  # Sweeping all that was loaded would stall the buses for longer than a driver waits.
             self._keep_time()
 
     def _keep_time(self) -> None:
@@ -105,6 +109,8 @@ class Emulator:
                 self._hand.step()
             replies = [(path, self._requests[name](**given)) for path, name, given in self._mailbox.letters()]
             self._publish()
+            if replies:  # Whoever asked may read the logs next.
+                self._scribe.submit(int).result()
             for path, reply in replies:
                 write_json(path, reply)
             due = max(due + period, time.monotonic() - 3 * period)
@@ -142,4 +148,4 @@ class Emulator:
         return outcome
 
     def _log(self, name: str, **entry: Any) -> None:
-        self._logs[name].write(json.dumps({"time": round(time.time(), 4), **entry}) + "\n")
+        self._scribe.submit(self._logs[name].write, json.dumps({"time": round(time.time(), 4), **entry}) + "\n")

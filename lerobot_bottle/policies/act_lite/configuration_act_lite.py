@@ -60,6 +60,8 @@ class ActLiteConfig(PreTrainedConfig):
     augment_color: float = 0.2
     # In training, each image is moved by up to this many pixels.
     augment_shift: float = 0.0
+    # In training, this part of the samples gets another's past motion. Or it would carry that on, and not look.
+    augment_history: float = 0.8
 
     optimizer_lr: float = 2e-3
     optimizer_lr_resnet: float = 1e-4

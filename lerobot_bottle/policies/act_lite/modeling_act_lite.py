@@ -106,7 +106,10 @@ class ActLitePolicy(StrictLoading, PreTrainedPolicy):
                 "Call select_action on every step, which keeps them."
             )
         scaled = self.state_scaler(history)
-        parts = [scaled[:, -1], 4 * (scaled[:, :-1] - scaled[:, -1:]).flatten(1)]  # The past, as small differences.
+        past = 4 * (scaled[:, :-1] - scaled[:, -1:]).flatten(1)  # As small differences.
+        if self.training and config.state_history > 1:
+            past = torch.where(torch.rand_like(past[:, :1]) < config.augment_history, past.roll(1, dims=0), past)
+        parts = [scaled[:, -1], past]
         if self.env_scaler is not None:
             parts.append(self.env_scaler(batch[OBS_ENV_STATE]))
         images = [fit_image(batch[key], config.image_height, config.image_width) for key in config.image_features]

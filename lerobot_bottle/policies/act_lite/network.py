@@ -1,6 +1,7 @@
 """The network of `act_lite`, on normalised numbers."""
 
 from collections import OrderedDict
+from contextlib import nullcontext
 from itertools import pairwise
 
 import torch
@@ -9,6 +10,8 @@ from torch import Tensor, nn
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
 
 _PATCH = 4
+# Where the CPU has it, images are trained on in half precision, which saves a third of the time.
+_NATIVE_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 class SmallCnn(nn.Module):
@@ -23,9 +26,12 @@ class SmallCnn(nn.Module):
             self.layers.extend([nn.Conv2d(before, after, 3, 2, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(True)])
 
     def forward(self, image: Tensor) -> Tensor:
-        patches = image.unfold(2, _PATCH, _PATCH).unfold(3, _PATCH, _PATCH).permute(0, 2, 3, 1, 4, 5).flatten(3)
+        # Frames lie in memory with their colours last, so patches are quickest to gather in that order.
+        patches = image.unfold(2, _PATCH, _PATCH).unfold(3, _PATCH, _PATCH).permute(0, 2, 3, 4, 5, 1).flatten(3)
+        weight = self.stem.weight.unflatten(1, (3, -1)).mT.flatten(1)
         # Without its mean colour, an image shows contrast, which means the same on every table.
-        return self.layers(self.stem(patches - patches.mean(dim=(1, 2), keepdim=True)).permute(0, 3, 1, 2))
+        contrast = patches.sub_(patches.mean(dim=(1, 2), keepdim=True))
+        return self.layers(nn.functional.linear(contrast, weight).permute(0, 3, 1, 2))
 
 
 class Resnet18(nn.Module):
@@ -115,10 +121,13 @@ class ActLiteNetwork(nn.Module):
             context = context + self.embed_style(style.to(context))
         memory = context[:, None]
         if images:
-            maps = [self.backbones[index % len(self.backbones)](image) for index, image in enumerate(images)]
-            tokens = self.project(torch.cat([features.flatten(2).mT for features in maps], dim=1))
+            halved = self.training and state.is_cpu and _NATIVE_BFLOAT16
+            with torch.autocast("cpu", torch.bfloat16) if halved else nullcontext():
+                maps = [self.backbones[index % len(self.backbones)](image) for index, image in enumerate(images)]
+                tokens = self.project(torch.cat([features.flatten(2).mT for features in maps], dim=1))
+                layout = self.layout(tokens)
             memory = torch.cat([memory, tokens + self.image_positions], dim=1)
-            context = context + self.layout(tokens) / 4
+            context = context + layout / 4
         memory, queries = self.encoder(memory), context[:, None] + self.queries
         for layer in self.decoder:
             queries = layer(queries, memory)

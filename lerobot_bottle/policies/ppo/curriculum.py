@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
-from lerobot_bottle.errors import UserError, require_between, require_choice
+from lerobot_bottle.errors import UserError, require_between
 from lerobot_bottle.settings import examples, find_yaml, number, read_yaml, section, truth
 from lerobot_bottle.tasks.options import MAX_EPISODES, TaskOptions
 

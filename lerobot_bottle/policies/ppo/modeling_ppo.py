@@ -60,32 +60,38 @@ class PpoPolicy(StrictLoading, PreTrainedPolicy):
     name = "ppo"
     action_limits: Tensor
 
-    def __init__(self, config: PpoConfig, dataset_meta: Any = None, env: TaskOptions | None = None, **_: Any) -> None:
-        """A new policy is fitted to `env`, or to the dataset's. Otherwise it waits for a checkpoint's tensors."""
+    def __init__(
+        self, config: PpoConfig, dataset_meta: Any = None, env: TaskOptions | None = None, outputs: int = 0, **_: Any
+    ) -> None:
+        """A new policy is fitted to `env`, or to the dataset's. Otherwise it waits for a checkpoint's tensors.
+
+        `outputs` is their number, for a subclass that does not have one for each action.
+        """
         super().__init__(config)
         config.validate_features()
         actions = config.action_feature.shape[0]
+        outputs = outputs or actions
         self.action_scaler = Scaler(actions, None, "")
         self.register_buffer("action_limits", torch.zeros(2, actions))
         if dataset_meta is not None and (made := provenance(dataset_meta.root)):
             env = TaskOptions.from_dict(made["env"])
         if env is not None and not config.pretrained_path:
+            config.privileged_size = outputs + sum(env.info.ranges[name].size for name in env.info.hidden_ranges)
             self._fit_to(env)
         sizes = config.robot_state_feature.shape[0], config.env_state_feature.shape[0]
         self.state_scaler, self.env_scaler = map(RunningScaler, sizes)
         self.privileged_scaler = RunningScaler(config.privileged_size) if config.privileged_critic else None
-        self.actor = _mlp(sum(sizes), config, actions)
+        self.actor = _mlp(sum(sizes), config, outputs)
         self.critic = _mlp(sum(sizes) + config.privileged_size * config.privileged_critic, config, 1)
-        self.log_std = nn.Parameter(torch.full((actions,), log(config.initial_std)))
+        self.log_std = nn.Parameter(torch.full((outputs,), log(config.initial_std)))
         self.next_loss: Callable[[], tuple[Tensor, dict[str, float]]] | None = None
         self._sampler: torch.Generator | None = None
 
     def _fit_to(self, env: TaskOptions) -> None:
-        info = env.info
         self.config.relative_actions = env.action_kind == "absolute"
-        self.config.privileged_size = len(info.max_lead) + sum(info.ranges[name].size for name in info.hidden_ranges)
-        self.action_scaler.scale.copy_(torch.tensor(info.max_lead))
+        self.action_scaler.scale.copy_(torch.tensor(env.info.max_lead))
         self.action_limits.copy_(torch.stack([torch.as_tensor(limit) for limit in env.action_limits]))
+        self.action_scaler.mean.copy_(self.action_limits.mean(dim=0) * (not self.config.relative_actions))
 
     def sample_with(self, generator: torch.Generator) -> None:
         """From now on, draw actions from the policy's distribution, in place of taking their mean."""
@@ -100,18 +106,19 @@ class PpoPolicy(StrictLoading, PreTrainedPolicy):
         scaled = [scaler(batch[key]) for key, scaler in self.scalers.items() if critic or key != PRIVILEGED]
         return torch.cat(scaled, dim=-1).clamp(-INPUT_BOUND, INPUT_BOUND)
 
-    def to_action(self, output: Tensor, state: Tensor) -> Tensor:
-        return (self._anchor(state) + self.action_scaler.scale * output.clamp(-1, 1)).clamp(*self.action_limits)
+    def to_action(self, output: Tensor, batch: dict[str, Tensor]) -> Tensor:
+        action = self._anchor(batch[OBS_STATE]) + self.action_scaler.scale * output.clamp(-1, 1)
+        return action.clamp(*self.action_limits)
 
     def to_output(self, action: Tensor, state: Tensor) -> Tensor:
         """The output that comes nearest to an action."""
         return ((action - self._anchor(state)) / self.action_scaler.scale).clamp(-1, 1)
 
-    def _anchor(self, state: Tensor) -> Tensor | float:
-        return state[..., : len(self.log_std)] if self.config.relative_actions else 0
+    def _anchor(self, state: Tensor) -> Tensor:
+        return state[..., : len(self.log_std)] if self.config.relative_actions else self.action_scaler.mean
 
     def get_optim_params(self) -> Any:
-        return self.parameters()
+        return [parameter for parameter in self.parameters() if parameter.requires_grad]
 
     def reset(self) -> None:
         """It remembers nothing."""
@@ -121,7 +128,7 @@ class PpoPolicy(StrictLoading, PreTrainedPolicy):
         output = self.actor(self.inputs(batch))
         if self._sampler is not None:
             output = output + self.log_std.exp() * torch.randn(output.shape, generator=self._sampler).to(output)
-        return self.to_action(output, batch[OBS_STATE])
+        return self.to_action(output, batch)
 
     def predict_action_chunk(self, batch: dict[str, Tensor], **_: Any) -> Tensor:
         return self.select_action(batch)[:, None]

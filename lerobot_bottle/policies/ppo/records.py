@@ -38,7 +38,7 @@ def record_checkpoint(trainer: Trainer, env: TaskOptions, checkpoint: Path, main
     log, path = pd.DataFrame(position.log), checkpoint / PRETRAINED_MODEL_DIR / contract.FILE
     played = {"episodes": max(1, int(log.episodes.sum())), "frames": int(log.frames.sum())}
     imitated = int(log.episodes[[trainer.stages[stage].imitate for stage in log.stage]].sum())
-    rollouts = {"first_seed": trainer.first_seed, "demonstrations": imitated}
+    rollouts = {"first_seed": trainer.first_seed, "demonstrations": imitated, "iterations": len(log)}
     rollouts["randomization"] = trainer.stage.env.record()["randomization"]
     write_json(path, read_json(path) | {"data": {"repo_id": None, **played, "rollouts": rollouts}})
     if position.validation[-1]["deterministic_success"] == max(v["deterministic_success"] for v in position.validation):

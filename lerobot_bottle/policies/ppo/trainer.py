@@ -130,6 +130,7 @@ class Trainer:
         gamma = 1 - (1 - config.gamma) / horizon
         shape = (config.rollout_steps, config.rollout_worlds, len(policy.log_std))
         noise = torch.from_numpy(self._random(1, position.step).standard_normal(shape, np.float32))
+        self.worlds.task.iteration = len(position.log)
         # The scalers change only here, between updates. Before the first, a rollout is played for them alone.
         if not policy.state_scaler.count:
             self._samples = {key: values.flatten(0, 1) for key, values in self.worlds.play(-noise, weights).items()}

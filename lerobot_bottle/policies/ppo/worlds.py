@@ -39,7 +39,7 @@ class Worlds:
         self.next_seed, self._stride = first_seed, seed_stride
         self._all = np.arange(task.worlds)
         # By the control step that each led to. Row 0 stands for the time before the episode.
-        self._outputs = np.zeros((task.worlds, task.max_steps + 1, len(task.info.max_lead)), np.float32)
+        self._outputs = np.zeros((task.worlds, task.max_steps + 1, len(policy.log_std)), np.float32)
         self._returns, self._cut_at = np.zeros((2, task.worlds))
 
     @torch.no_grad()
@@ -56,11 +56,11 @@ class Worlds:
         task, began, last = self.task, self.task.control_step.copy(), self._last_output()
         seen = self._observe()
         mean = self._mean(seen)
-        self._step((mean + noise).clamp(-1, 1), seen[OBS_STATE])
+        self._step((mean + noise).clamp(-1, 1), seen)
         output = self._last_output()
         for _ in range(self._config.rollout_repeat - 1):
             now = self._observe(privileged=False)
-            self._step((self._mean(now) + noise).clamp(-1, 1), now[OBS_STATE])
+            self._step((self._mean(now) + noise).clamp(-1, 1), now)
         task.outcome[task.running & (task.control_step >= self._cut_at)] = Outcome.TIMEOUT
         terms = {
             **task.reward_terms(),
@@ -98,9 +98,9 @@ class Worlds:
             return self._policy.to_output(torch.from_numpy(self._script.act()), seen[OBS_STATE]).nan_to_num()
         return self._policy.actor(self._policy.inputs(seen))
 
-    def _step(self, output: Tensor, state: Tensor) -> None:
+    def _step(self, output: Tensor, seen: dict[str, Tensor]) -> None:
         running = np.flatnonzero(self.task.running)
-        self.task.step(self._policy.to_action(output, state).numpy())
+        self.task.step(self._policy.to_action(output, seen).numpy())
         self._outputs[running, self.task.control_step[running]] = output.numpy()[running]
 
     def _restart(self) -> None:
@@ -134,7 +134,7 @@ class Worlds:
             if left:
                 seen = self._observe()
                 self._mean(seen)  # A script has a state of its own.
-                self._step(state["outputs"][self._all, self.task.control_step + 1], seen[OBS_STATE])
+                self._step(state["outputs"][self._all, self.task.control_step + 1], seen)
         self._returns, self.next_seed = state["returns"].numpy().copy(), int(state["next_seed"])
 
 

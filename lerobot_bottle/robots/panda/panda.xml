@@ -54,7 +54,7 @@
                     <body name="hand" pos="0 0 0.107" euler="0 0 -45">
                       <inertial mass="0.73" pos="-0.01 0 0.03" diaginertia="0.001 0.0025 0.0017"/>
                       <!-- The maker's tool point. As on our other arms, z points out of the jaws, which close along x. -->
-                      <site name="tool" pos="0 0 0.1034" euler="0 0 -90" group="3"/>
+                      <site name="tool" pos="0 0 0.1034" euler="0 0 90" group="3"/>
                       <geom fromto="0 -0.072 0.034 0 0.072 0.034" size="0.031"/>
                       <body name="left_finger" pos="0 0 0.0584" childclass="finger">
                         <joint name="gripper"/>

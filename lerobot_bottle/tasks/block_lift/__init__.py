@@ -33,7 +33,7 @@ INFO = TaskInfo(
     instruction="Lift the red block with the nearer arm.",
     robot=XTRAINER,
     fps=30,
-    substeps=8,
+    substeps=10,
     seconds=10,
     cameras={
         "top": _rolled((0.53, -0.55, 1.0), -148, "world"),
@@ -69,6 +69,7 @@ INFO = TaskInfo(
     hidden_ranges=("block_mass_kg", "block_friction", "delay_frames"),
     release_rules=("success >= 0.97",),
     balanced_by="arm_and_reach",
+    execution_rules={"act_lite": ["prefix:4", "prefix:16", "ensemble"]},
 )
 
 

@@ -38,7 +38,7 @@ class Expert:
         self._look(worlds)
         start_rad, place = self._target[worlds, :6], self._place[worlds]
         rotation = grasp.tool_rotation(place[:, :2], self._closing_rad[worlds], start_rad)
-        self._goal_rad[worlds] = grasp.ARM.solve(start_rad, place + (0, 0, 0.05), rotation, 10)[0]
+        self._goal_rad[worlds] = grasp.ARM.solve(start_rad, np.add(place, (0, 0, 0.05)), rotation, 10)[0]
 
     def _look(self, worlds: np.ndarray | slice) -> None:
         task = self._task

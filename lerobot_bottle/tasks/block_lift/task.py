@@ -75,7 +75,7 @@ class BlockLift(LiftTask):
         block.add_site(name="block", group=3)
         block.add_geom(name="block", type=shape.mjGEOM_BOX, size=HALF_SIZE_M, material="block", priority=1)
         harden_contacts(spec)
-        spec.geom("block").solimp[:2] = 0.999, 0.9999  # A contact's stiffness goes by the mass, and this one is tiny.
+        spec.geom("block").solimp[:2] = 0.95, 0.995  # Any harder, so light a thing would chatter in a tilted grip.
         return spec
 
     def add_sensors(self, spec: mujoco.MjSpec) -> None:

@@ -113,9 +113,7 @@ class BottleLiftExpert:
         too_narrow = ramp(style["opening_rad"] - task.arm.joint_rad[:, -1], 0.25, 0.5)
         unready = np.maximum(ramp(aside, 0.010, 0.03), too_narrow) * (self.phase == APPROACH)
         # With the bottle outside the jaws but level with them, back away before turning.
-        blocked = (
-            ramp(aside, 0.025, 0.04) * (1 - ramp(ahead, outside - 0.015, outside)) * (1 - ramp(aside, 0.08, 0.12))
-        )
+        blocked = ramp(aside, 0.025, 0.04) * (1 - ramp(ahead, outside - 0.015, outside)) * (1 - ramp(aside, 0.08, 0.12))
         # The approach slopes down to the bottle, steeply pitched at first: the wrist cannot be level so near the base.
         early = ramp(np.maximum(ahead - 0.025, unready * outside), 0, 0.08)
         approach = (

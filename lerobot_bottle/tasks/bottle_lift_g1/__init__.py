@@ -1,11 +1,9 @@
 """`bottle_lift_g1`: a Unitree G1 picks up a full 600 ml bottle with its Inspire hand, in stages."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from lerobot_bottle.errors import UserError, require_between, require_choice
-from lerobot_bottle.files import sha256
 from lerobot_bottle.robots.g1 import ARM, G1
 from lerobot_bottle.sim.randomization import Range
 from lerobot_bottle.sim.ranges import BOTTLE_COLORS, DELAY, ROOM_COLORS, appearance_ranges, precise_servo_ranges

@@ -2,13 +2,10 @@
 
 import mujoco
 import numpy as np
-from safetensors.numpy import load_file
 
-from lerobot_bottle.errors import UserError
 from lerobot_bottle.robots.g1 import ARM, FINGERS, G1, SERVOS
 from lerobot_bottle.robots.robot import Robot
 from lerobot_bottle.sim.contacts import add_force_sensor
-from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.sim.randomization import Draw
 from lerobot_bottle.tasks.bottle import add_bottle
 from lerobot_bottle.tasks.bottle_lift_g1 import BottleLiftG1Options, views
@@ -22,6 +19,7 @@ from lerobot_bottle.tasks.bottle_lift_g1.sequence import (
     hand_pose,
 )
 from lerobot_bottle.tasks.bottle_task import BottleTask
+from lerobot_bottle.tasks.handovers import Handovers
 from lerobot_bottle.tasks.lift import MAX_TILT_DEG
 from lerobot_bottle.tasks.reward import gate
 from lerobot_bottle.tasks.table import add_table, harden_contacts
@@ -175,21 +173,18 @@ class Grasp(Full):
     def __init__(self, options: BottleLiftG1Options, worlds: int) -> None:
         super().__init__(options, worlds)
         self.sequence = Sequence(self.whole, worlds, options.waypoint_m)
-        self._handovers = load_file(options.handovers) if options.handovers else None
-        if self._handovers and self._handovers.get("qpos", np.zeros(0)).shape[1:] != self.qpos.shape[1:]:
-            raise UserError(f"{options.handovers} holds no handovers of this task. `run` writes such a file.")
+        self._handovers = Handovers(options.handovers, self) if options.handovers else None
 
     def start(self, worlds: np.ndarray, draw: Draw) -> None:
         super().start(worlds, draw)
         if self._handovers:
-            rows = (uniform(self.seeds[worlds], "handover")[:, 0] * len(self._handovers["qpos"])).astype(int)
-            self.stand_bottle(worlds, self._handovers["qpos"][rows, -7:-5])
+            qpos, qvel = self._handovers.drawn(self.seeds[worlds])
+            self.stand_bottle(worlds, qpos[:, -7:-5])
         point = np.pad(self._start_xy[worlds], ((0, 0), (0, 1)), constant_values=views.GRASP_HEIGHT_M)
         self.sequence.plan(worlds, point, clock=BEGINS[views.PHASES[0]])
         self.place_arm(worlds, self.sequence.targets()[worlds, : len(ARM)])
         if self._handovers:
-            self.qpos[worlds, :-7] = self._handovers["qpos"][rows, :-7]
-            self.batch.bind("qvel")[worlds, :-6] = self._handovers["qvel"][rows, :-6]
+            self.qpos[worlds, :-7], self.batch.bind("qvel")[worlds, :-6] = qpos[:, :-7], qvel[:, :-6]
         self.at_gate[worlds] = self.inside[worlds] = True
 
     def agent_pos(self) -> np.ndarray:

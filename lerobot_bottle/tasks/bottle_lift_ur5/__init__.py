@@ -57,6 +57,7 @@ INFO = TaskInfo(
     hidden_ranges=("bottle_mass_kg", "bottle_friction"),
     release_rules=("success >= 0.97", "strict_lift >= 0.93", "unintended_contact <= 0"),
     tool_steps=_STEPS,
+    execution_rules={"act_lite": []},
 )
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lerobot_bottle.cartesian import bounded, turn_between
+from lerobot_bottle.cartesian import bounded, turn_between, unit
 from lerobot_bottle.sim.tool import aimed
 from lerobot_bottle.tasks.bottle_lift_ur5.task import GRASP_HEIGHT_M, BottleLiftUr5
 from lerobot_bottle.tasks.scripting import Style
@@ -16,25 +16,21 @@ _STYLE = {
     "pitch_rad": (0.3, 0.46),
     "standoff_m": (0.07, 0.1),
     # How far the two waypoints lie beside and above the straight way.
-    "via_aside_m": (-0.03, 0.03),
-    "via_above_m": (-0.015, 0.03),
-    "near_aside_m": (-0.012, 0.012),
-    "near_above_m": (-0.01, 0.01),
+    "via_aside_m": (-0.02, 0.02),
+    "via_above_m": (-0.02, 0.02),
+    "near_aside_m": (-0.008, 0.008),
+    "near_above_m": (-0.008, 0.008),
 }
 _CARRY_M = 0.3  # Above the base, where a policy can tell that it has arrived.
 _NARROW, _EMPTY = 0.7, 0.3
 _CLEAR_OF_CLOSED_JAWS_M = 0.085
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
-
-
 def hermite(knots: np.ndarray, along_m: np.ndarray) -> np.ndarray:
     """Points on smooth paths through `knots`, shaped (paths, knots, 3), by the distance along their chords."""
     rows, chords = np.arange(len(knots)), np.diff(knots, axis=1)
     lengths = np.linalg.norm(chords, axis=2)
-    tangents, ends = _unit(np.gradient(knots, axis=1)), lengths.cumsum(axis=1)
+    tangents, ends = unit(np.gradient(knots, axis=1)), lengths.cumsum(axis=1)
     piece = (along_m[:, None] > ends[:, :-1]).sum(axis=1)
     length = np.maximum(lengths[rows, piece], 1e-9)[:, None]
     u = np.clip(1 - (ends[rows, piece] - along_m)[:, None] / length, 0, 1)
@@ -110,6 +106,8 @@ class Expert:
 
         far = np.clip((ahead - standoff_m) / 0.15, 0, 1)
         near = grasp + beside("near", np.minimum(1, 3 * far), standoff_m)
-        knots = np.stack([position, (position + near) / 2 + beside("via", far, 0 * far), near, grasp], axis=1)
-        self._knots[stale], self._along_m[stale], self._speed_m_s[stale] = knots[stale], 0, 0.02
+        # By halfway it has nearly lined up, so that a policy learns to answer an error at once.
+        halfway = near + beside("via", far, (ahead - standoff_m) / 2)
+        knots = np.stack([position, halfway + 0.15 * (position - halfway), near, grasp], axis=1)
+        self._knots[stale], self._along_m[stale], self._speed_m_s[stale] = knots[stale], 0, 0.05
         self._unplanned[:] = False

@@ -8,6 +8,7 @@ from lerobot_bottle.cartesian import to_matrix
 from lerobot_bottle.robots.ur5 import ARM, UR5
 from lerobot_bottle.sim.contacts import add_force_sensor
 from lerobot_bottle.sim.model import ModelFields, robot_spec
+from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.sim.randomization import Draw
 from lerobot_bottle.sim.tool import ToolDrive, aimed
 from lerobot_bottle.tasks.bottle import add_bottle
@@ -24,6 +25,7 @@ STRICT_CLEARANCE_M, STRICT_TOUCHING = 0.15, 0.95
 _BOTTLE_XY_M = (0.88, 0.0)
 _TOOL_START_M, _TOOL_PITCH_DEG = (0.6, 0, 0.14), 22  # In the base's frame.
 _GRACE_S = 2.0
+_ASTRAY_SHARE = 0.35
 _PADS = ("left_finger", "right_finger")
 
 
@@ -67,7 +69,13 @@ class BottleLiftUr5(BottleTask):
     def start(self, worlds: np.ndarray, draw: Draw) -> None:
         self.stand_bottle(worlds, _BOTTLE_XY_M + draw["bottle_shift_m"])
         rotation = to_matrix(np.radians(draw["tool_turn_deg"])) @ aimed(np.zeros(1), np.radians([_TOOL_PITCH_DEG]))
-        joint_rad, _ = self.drive.solve(_TOOL_START_M + draw["tool_shift_m"], rotation)
+        position = _TOOL_START_M + draw["tool_shift_m"]
+        if self.options.disturbances:  # Some start as after a poor approach: near the bottle, and off to a side.
+            chance, back, *off = uniform(self.seeds[worlds], "astray", 4).T[:, :, None]
+            before = np.hstack([-0.09 - 0.1 * back, (0.12 + 0.08 * back) * (off[0] - 0.5), 0.02 + 0.1 * off[1]])
+            astray = np.pad(self._start_xy[worlds], [(0, 0), (0, 1)]) + before
+            position = np.where(chance < _ASTRAY_SHARE, astray, position)
+        joint_rad, _ = self.drive.solve(position, rotation)
         self.arm.place(worlds, np.pad(joint_rad, [(0, 0), (0, 1)], constant_values=UR5.high_rad[-1]))
         self._recent[:, worlds] = self._lifted_steps[worlds] = 0
         self._faults.reset(worlds, self.seeds[worlds])

@@ -1,0 +1,48 @@
+"""The trainings behind a `hierarchical` policy: each skill from where the one before ends, and then the manager."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lerobot_bottle.files import atomic_folder
+from lerobot_bottle.pipeline.parts import HANDOVERS, Plan
+from lerobot_bottle.pipeline.training import announce
+from lerobot_bottle.policies.composite import ask
+from lerobot_bottle.release.bundle import copy_policy
+from lerobot_bottle.tasks import handovers
+from lerobot_bottle.tasks.cup_pour.views import POUR, SKILLS
+from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
+from lerobot_bottle.tasks.task import Outcome
+
+
+class HierarchicalPlan(Plan):
+    env_type, parts = "cup_pour", SKILLS
+
+    def carry_out(self, out: Path, target: Path) -> None:
+        # Beads are only ever a test. A skill also has to take over wherever an upset leaves the arm.
+        shared: dict[str, Any] = {"contents": "liquid", "disturbances": True}
+        starts: dict[str, Any] = {}
+        for skill in SKILLS:
+            options = shared | starts | {"task": skill}
+            if skill not in self.folders:
+                self.folders[skill] = self.train(out / skill, {f"--env.{k}": v for k, v in options.items()})
+            if skill != POUR:
+                starts = {"handovers": str(path := out / f"after_{skill}.safetensors")}
+                if not path.is_file():
+                    self._collect_handovers(skill, options, path)
+        skills = {f"--policy.{skill}": folder for skill, folder in self.folders.items()}
+        flags = {f"--env.{k}": v for k, v in shared.items()} | skills | {"--policy.type": "hierarchical"}
+        manager = self.train(out / "manager", flags)
+        with atomic_folder(target) as new:
+            copy_policy(manager, new)
+            self.record_trainings(new)
+
+    def _collect_handovers(self, skill: str, options: dict[str, Any], path: Path) -> None:
+        announce(f"Collecting the states that {skill} ends in")
+        task, (_, policy) = replace(self.env, **options).make(4 * HANDOVERS), self.load(skill)
+        task.reset(FIRST_TRAINING_SEED + np.arange(task.worlds))
+        while task.running.any():
+            task.step(ask(policy, task.agent_pos(), task.environment_state()))
+        handovers.save(task, task.outcome == Outcome.SUCCESS, path)

@@ -1,0 +1,4 @@
+from lerobot_bottle.policies.processors import load_processors, plain_processors
+
+make_hierarchical_pre_post_processors = plain_processors
+make_hierarchical_pre_post_processors_from_pretrained = load_processors

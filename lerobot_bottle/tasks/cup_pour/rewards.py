@@ -1,0 +1,63 @@
+"""The rewards of `cup_pour`. The terms of each phase pass through the gates of all the phases before it."""
+
+import numpy as np
+
+from lerobot_bottle.tasks.cup_pour.views import FULL, LIFT, LIFTED_M, POUR, REACH, Seen
+from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS, gate
+
+MODES = ("sparse", "dense", "binary_gated", "gaussian_gated")
+POURED_RAD = np.radians(100)
+
+_PRICES = {SUCCESS: 0.0, FAILURE: -15.0, EFFORT: -0.1, JERK: -0.3}
+_WEIGHTS: dict[str, dict[str, float]] = {
+    REACH: {"reach": 3, "open": 1, "align": 2, "there": 2, "knock": -3},
+    LIFT: {"align": 1, "there": 1, "close": 1, "grip": 1, "lift": 4, "upright": 1},
+    POUR: {"align": 1, "close": 0.5, "grip": 1, "carry": 4, "upright": 1, "tilt": 5, "poured": 2, "spill": -4},
+}
+WEIGHTS = {skill: weights | _PRICES for skill, weights in _WEIGHTS.items()}
+WEIGHTS[FULL] = WEIGHTS[LIFT] | WEIGHTS[POUR] | WEIGHTS[REACH]
+SPARSE = {"gripped": 1.0, "lifted": 2.0, SUCCESS: 10.0}
+
+
+def terms(seen: Seen, axes: np.ndarray, closing: np.ndarray, mode: str, early: float | None) -> dict[str, np.ndarray]:
+    """Each lies between 0 and 1.
+
+    Args:
+        axes: The grasp's rotation, whose last column is the way in.
+        closing: The last command to the gripper, from 0 for open to 1.
+        early: If the first gate goes by the training's iteration, the part of the wait for it that is left.
+    """
+    held, clearance_m, aim_m, tilt_rad = seen.held, seen["cup_clearance"], seen.size("spout_to_aim"), seen.tilt_rad
+    if mode == "sparse":
+        return {"gripped": held, "lifted": held & (clearance_m > LIFTED_M)}
+
+    def passed(error: np.ndarray | float, width: float) -> np.ndarray | float:
+        if mode == "dense":
+            return 1.0
+        return gate(np.asarray(error), width) if mode == "gaussian_gated" else np.less(error, width)
+
+    # Being off to the side counts more, so that the jaws line up before they arrive.
+    miss_m = np.linalg.norm(seen["to_grasp"] @ axes * (2.5, 1.5, 1), axis=1) * ~held
+    lead_in = 0.5 if mode == "gaussian_gated" else 1e-9  # A binary gate opens at the very iteration.
+    near = passed(miss_m, 0.4) if early is None else passed(max(early, 0), lead_in)
+    around = near * passed(miss_m, 0.02)
+    lifted = around * held * passed(np.maximum(LIFTED_M - clearance_m, 0) * (tilt_rad < 0.3), 0.06)
+    aimed = lifted * passed(aim_m, 0.04)
+    # Once the cup is held, the pitch is for pouring.
+    turn_rad = seen["turn_to_grasp"] @ axes
+    askew_rad = np.where(held, np.linalg.norm(turn_rad[:, 1:], axis=1) / (1 + tilt_rad), seen.size("turn_to_grasp"))
+    return {
+        "reach": 1 - np.tanh(miss_m / 0.25),
+        "open": np.maximum(1 - closing, held),
+        "knock": ~held * np.tanh(tilt_rad / 0.1 + seen.size("cup_velocity") / 0.1),
+        "align": near * (1 - np.tanh(askew_rad / 0.3)),
+        "there": near * (gate(miss_m, 0.04) + gate(miss_m, 0.012)) / 2,
+        "close": around * closing,
+        "grip": around * held,
+        "upright": around * held * np.maximum(gate(tilt_rad, 0.25), gate(aim_m, 0.05)),
+        "lift": around * held * np.maximum(clearance_m / (LIFTED_M + 0.02), tilt_rad - 0.3).clip(0, 1),
+        "carry": lifted * (2 - np.tanh(aim_m / 0.3) - np.tanh(aim_m / 0.04)) / 2,
+        "tilt": aimed * (1 - np.abs(1 - tilt_rad / POURED_RAD)),
+        "poured": near * seen["in_vessel"],
+        "spill": np.minimum(10 * seen["spilled"], 1),
+    }
