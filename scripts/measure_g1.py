@@ -22,12 +22,19 @@ def our_name(joint: str) -> str:
     return joint.removesuffix("_joint").removeprefix("right_").removeprefix("R_").replace("_proximal", "")
 
 
-def main(urdf: str) -> None:
+def without_shapes(urdf: str) -> tuple[Any, mujoco.MjModel]:
+    """The file's root element, and its model with every link and no mesh."""
     robot: Any = ElementTree.parse(urdf).getroot()
     for link in robot.findall("link"):
         for shape in [*link.findall("visual"), *link.findall("collision")]:
             link.remove(shape)
-    model = mujoco.MjModel.from_xml_string(ElementTree.tostring(robot, "unicode"))
+    spec = mujoco.MjSpec.from_string(ElementTree.tostring(robot, "unicode"))
+    spec.compiler.fusestatic = False
+    return robot, spec.compile()
+
+
+def main(urdf: str) -> None:
+    robot, model = without_shapes(urdf)
     data, joints = mujoco.MjData(model), {}
     theirs = [j for j in robot.findall("joint") if j.get("name").startswith(PREFIXES) and j.get("type") == "revolute"]
     for joint in theirs:

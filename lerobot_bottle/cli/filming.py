@@ -15,6 +15,7 @@ _ROBOT_FLAGS = (
     "id",
     "calibration_dir",
     "cameras",
+    "num_read_retries",
     "cell",
     "max_speed_deg_s",
     "max_step_deg",

@@ -36,7 +36,7 @@ def write_printouts(out: Path) -> None:
 
 def make_robot(flags: dict[str, str], policy: Path, renamed: dict[str, str], fps: float) -> SO101Guarded:
     """From --robot.* flags. It is held against the policy's contract, all but its cell, and is not yet connected."""
-    config = parse_flags(flags, ("port", "id", "calibration_dir", "cameras", "use_degrees"))
+    config = parse_flags(flags, ("port", "id", "calibration_dir", "cameras", "use_degrees", "num_read_retries"))
     config.rename_map = renamed
     robot, agreed = SO101Guarded(config), stored.verify(policy)
     agreement.check_driver(agreed, robot, fps, renamed)

@@ -1,0 +1,94 @@
+"""The figures of `cup_pour` that `run` does not give.
+
+python scripts/study_pour.py rewards OUTPUT_DIR [RUN...]  # the reward modes and the hierarchy, at equal samples
+python scripts/study_pour.py upsets                       # the reference's manager against fixed orders
+
+`rewards` trains what OUTPUT_DIR lacks, two at a time. RUN are finished runs of the hierarchy for seeds 0, 1 and so on.
+"""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lerobot_bottle.evaluation import report
+from lerobot_bottle.evaluation.plots import figure
+from lerobot_bottle.policies.checkpoint import locate
+from lerobot_bottle.policies.player import trained
+from lerobot_bottle.runtime import CHOOSERS
+from lerobot_bottle.tasks.cup_pour import CupPourOptions
+from lerobot_bottle.tasks.cup_pour.rewards import MODES
+from lerobot_bottle.tasks.cup_pour.views import SKILLS
+from lerobot_bottle.tasks.options import TEST_SEEDS
+
+SEEDS, SWITCH, HIERARCHY = range(3), 100, "hierarchical"
+PANELS = {"sampled_success": "success in training", "value_loss": "value loss", "entropy": "entropy"}
+AROUND = 10  # Iterations on each side of the switch.
+
+
+def train(mode: str, seed: int, folder: Path) -> None:
+    flags = [] if mode == HIERARCHY else ["--policy.type=ppo", f"--env.reward={mode}"]
+    flags += [f"--env.gate_iteration={SWITCH}"] * mode.endswith("gated")
+    flags += ["--env.type=cup_pour", f"--seed={seed}", f"--output_dir={folder}"]
+    flags += ["--validation_episodes=1", "--test_episodes=1"]  # Training has chosen a checkpoint, and we test below.
+    if not (folder / "policy").is_dir():
+        with folder.with_suffix(".log").open("w") as log:
+            command = [sys.executable, "-m", "lerobot_bottle.cli", "run", *flags]
+            subprocess.run(command, stdout=log, stderr=log, env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True)
+
+
+def curves(mode: str, folder: Path) -> pd.DataFrame:
+    """A row for each iteration. The hierarchy's trainings follow each other, each on its own task."""
+    parts = [*SKILLS, "manager"] if mode == HIERARCHY else ["."]
+    logs = [
+        pd.read_csv(folder / part / "train/learning.csv").dropna(subset="frames").assign(part=part) for part in parts
+    ]
+    log = pd.concat(logs, ignore_index=True)
+    return log.assign(millions=log.frames.cumsum() / 1e6)
+
+
+def rewards(out: str, *runs: str) -> None:
+    Path(out).mkdir(parents=True, exist_ok=True)
+    folders = {(mode, seed): Path(out, f"{mode}_{seed}") for seed in SEEDS for mode in (*MODES, HIERARCHY)}
+    folders |= {(HIERARCHY, seed): Path(run) for seed, run in enumerate(runs)}
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda key: train(*key, folders[key]), folders))
+    with figure(Path(out, "rewards.png"), 12, 6, len(PANELS), len(MODES) + 1) as grid:
+        for column, mode in zip(grid.T, (*MODES, HIERARCHY), strict=True):
+            column[0].set_title(mode)
+            for seed in SEEDS:
+                log, folder = curves(mode, folders[mode, seed]), folders[mode, seed]
+                for axes, name in zip(column, PANELS, strict=True):
+                    for _, part in log.groupby("part"):
+                        axes.plot(part.millions, part[name], color=f"C{seed}", linewidth=0.8)
+                    if mode.endswith("gated"):
+                        axes.axvline(log.millions[SWITCH], color="0.7", linestyle=":", zorder=0)
+                player = trained(locate(str(folder / "train") if mode != HIERARCHY else str(folder)), CupPourOptions())
+                won = report.score(player, TEST_SEEDS[:128], mode)["successes"]
+                before, after = log[SWITCH - AROUND : SWITCH], log[SWITCH : SWITCH + AROUND]
+                print(
+                    f"{mode} {seed}: {won} of 128, {len(log)} iterations, {log.millions.iloc[-1]:.2f} M steps. At "
+                    f"iteration {SWITCH}, peak value loss {before.value_loss.max():.2g} to {after.value_loss.max():.2g}, "
+                    f"and entropy {np.diff(before.entropy).sum():+.2f} before, {np.diff(after.entropy).sum():+.2f} after",
+                    flush=True,
+                )
+            column[0].set_ylim(-0.03, 1.03)
+            column[1].set(yscale="log", ylim=(1e-4, 30))
+            column[2].set_xlabel("million control steps")
+        for axes, label in zip(grid[:, 0], PANELS.values(), strict=True):
+            axes.set_ylabel(label)
+
+
+def upsets() -> None:
+    for rule in CHOOSERS:
+        player = trained(locate("cup_pour_hierarchical"), CupPourOptions(disturbances=True), rule=rule)
+        groups = report.score(player, TEST_SEEDS[:768], rule)["groups"]["upset"]
+        print(f"{rule}: " + ", ".join(f"{name} {g['successes']} of {g['episodes']}" for name, g in groups.items()))
+
+
+if __name__ == "__main__":
+    {"rewards": rewards, "upsets": upsets}[sys.argv[1]](*sys.argv[2:])  # type: ignore[operator]
