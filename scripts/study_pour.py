@@ -70,10 +70,11 @@ def rewards(out: str, *runs: str) -> None:
                 player = trained(locate(str(folder / "train") if mode != HIERARCHY else str(folder)), CupPourOptions())
                 won = report.score(player, TEST_SEEDS[:128], mode)["successes"]
                 before, after = log[SWITCH - AROUND : SWITCH], log[SWITCH : SWITCH + AROUND]
+                peaks = " to ".join(f"{span.value_loss.max():.2g}" for span in (before, after))
+                changes = " and ".join(f"{np.diff(span.entropy).sum():+.2f}" for span in (before, after))
                 print(
-                    f"{mode} {seed}: {won} of 128, {len(log)} iterations, {log.millions.iloc[-1]:.2f} M steps. At "
-                    f"iteration {SWITCH}, peak value loss {before.value_loss.max():.2g} to {after.value_loss.max():.2g}, "
-                    f"and entropy {np.diff(before.entropy).sum():+.2f} before, {np.diff(after.entropy).sum():+.2f} after",
+                    f"{mode} {seed}: {won} of 128, {len(log)} iterations, {log.millions.iloc[-1]:.2f} M steps. About "
+                    f"iteration {SWITCH}, the peak value loss goes from {peaks}, and entropy changes by {changes}",
                     flush=True,
                 )
             column[0].set_ylim(-0.03, 1.03)

@@ -11,6 +11,7 @@ env:
 policy:
   type: act_lite
   backbone: resnet18
+  finder: false
   image_height: 168
   image_width: 224
   dim_model: 256

@@ -13,7 +13,7 @@ from lerobot.datasets.dataset_metadata import LeRobotDatasetMetadata
 from lerobot.datasets.dataset_reader import BaseDatasetReader
 from lerobot.utils.constants import ACTION
 
-from lerobot_bottle.data import DISTURBED
+from lerobot_bottle.data import DISTURBED, MARKS
 from lerobot_bottle.data.describe import provenance
 from lerobot_bottle.data.images import FRAME_INDEX, FRAMES_PATH
 
@@ -77,7 +77,12 @@ class CacheReader(BaseDatasetReader):
     @cached_property
     def _images(self) -> dict[str, list[np.ndarray]]:
         """Opened on first use, so that loader workers map the files and are not sent their contents."""
-        return {key: [self._load(key, place) for place in self._places] for key in self._cameras}
+        marks = [
+            MARKS + key
+            for key in self._cameras
+            if (self._root / FRAMES_PATH.format(key=MARKS + key, **self._places[0])).is_file()
+        ]
+        return {key: [self._load(key, place) for place in self._places] for key in self._cameras + marks}
 
     @property
     def num_frames(self) -> int:
@@ -113,6 +118,9 @@ class CacheReader(BaseDatasetReader):
         columns = {key: torch.from_numpy(array).unbind() for key, array in arrays.items()}
         for key, files in self._images.items():
             images = torch.from_numpy(np.stack([files[file][row] for file, row in self._sample_place[sample]]))
+            if key.startswith(MARKS):
+                columns[key] = images.unbind()
+                continue
             images = images.permute(0, 3, 1, 2) if self._return_uint8 else images.permute(0, 3, 1, 2) / 255
             columns[key] = tuple(map(self._image_transforms, images)) if self._image_transforms else images.unbind()
             if key in self._deltas:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,12 @@ from lerobot.datasets.utils import DEFAULT_VIDEO_PATH
 from lerobot.datasets.video_utils import get_video_info
 
 from lerobot_bottle.contract import IMAGES, Description
-from lerobot_bottle.data import CACHE_FORMAT
+from lerobot_bottle.data import CACHE_FORMAT, MARKS
 from lerobot_bottle.data.source import Recording
 from lerobot_bottle.data.stats import Stats, image_stats, like_a_degree, sample_pixels
 from lerobot_bottle.files import atomic
 from lerobot_bottle.rollout import Episode
+from lerobot_bottle.sim.cameras import Cameras
 from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
 from lerobot_bottle.tasks.task import Task
@@ -24,6 +26,7 @@ from lerobot_bottle.video import mp4_writer, replay
 FRAMES_PATH = "frames/{key}/chunk-{chunk_index:03d}/file-{file_index:03d}.npy"
 FRAME_INDEX = "index"
 
+_PATCH = 4
 _STILL_STEPS, _STILL_DEG, _STILL_THINNING = 8, 1.5, 3
 
 
@@ -136,8 +139,18 @@ class SampledFrames(Images):
         seeds = np.concatenate([np.full(len(rows), episode.seed) for episode, rows in pairs])
         qpos = np.concatenate([episode.qpos[rows] for episode, rows in pairs])
         looks = FIRST_TRAINING_SEED + (2**50 * uniform(seeds, "look", step=steps)[:, 0]).astype(int)
-        frames = self._task.cameras.render(seeds, steps, qpos, looks)
-        return {key: frames[name] for name, key in self._keys.items()}
+        frames = self._cameras.render(seeds, steps, qpos, looks)
+        arrays = {key: frames[name][..., :3] for name, key in self._keys.items()}
+        for name, key in self._keys.items() if self._task.info.marked else ():
+            rows, columns = (side // _PATCH for side in self._size)
+            marked = frames[name][:, : rows * _PATCH, : columns * _PATCH, 3]
+            arrays[MARKS + key] = marked.reshape(-1, rows, _PATCH, columns, _PATCH).sum(axis=(2, 4), dtype=np.uint8)
+        return arrays
+
+    @cached_property
+    def _cameras(self) -> Cameras:
+        task = self._task
+        return task.make_cameras(list(self._keys), *self._size, task.options.shadows, task.info.marked)
 
     def _decoded(self, pairs: list[tuple[Recording, np.ndarray]]) -> dict[str, np.ndarray]:
         return {

@@ -52,7 +52,10 @@ class _Tracer:
         size: tuple[int, int],
         shadows: bool,
         behind: Background | None,
+        marked: str,
     ) -> None:
+        # By geom, with a last place for rays that meet none.
+        self._marked = np.append(model.geom_bodyid == model.body(marked).id, False) if marked else None
         self._photos = behind.photographs(*size) if behind else None
         self._capacity = capacity
         self._poser = Batch(model, capacity, num_threads=1)
@@ -67,6 +70,7 @@ class _Tracer:
             cam_active=cameras,
             render_rgb=True,
             render_depth=self._photos is not None,
+            render_seg=bool(marked),
             use_shadows=shadows,
             enable_backface_culling=False,  # The backdrop is seen from inside.
             enable_specular=False,
@@ -116,7 +120,9 @@ class _Tracer:
                 for values in (self._context.rgb_data, self._context.depth_data)
             )
             np.copyto(drawn, self._photos[(photo * len(self._photos)).astype(int), None], where=depth == 0)
-        pixels = wp.array(out.reshape(count, -1, 3), dtype=wp.uint8, copy=False)
+        if self._marked is not None:
+            out[..., 3] = self._marked[self._context.seg_data.numpy()[:count, :, 0]].reshape(out.shape[:-1])
+        pixels = wp.array(out.reshape(count, -1, out.shape[-1]), dtype=wp.uint8, copy=False)
         wp.launch(_develop, dim=pixels.shape[:2], inputs=[self._context.rgb_data, *sensor, pixels])
 
 
@@ -125,6 +131,7 @@ class Cameras:
 
     Args:
         shape_scene: Sets the fields that the task's draws change, such as the size of an object.
+        marked: A body. Frames then have a fourth channel, which is 1 where it is seen and otherwise 0.
     """
 
     def __init__(
@@ -137,6 +144,7 @@ class Cameras:
         width: int,
         shadows: bool,
         behind: Background | None = None,
+        marked: str = "",
     ) -> None:
         appearance.add_textures(spec)
         for name in behind.hides if behind else ():
@@ -146,9 +154,9 @@ class Cameras:
         self._names = sorted(names, key=lambda name: self._model.cam(name).id)
         self._order = {name: self._names.index(name) for name in names}
         self.size = (height, width)
-        self._frame_shape = (len(names), height, width, 3)
+        self._frame_shape = (len(names), height, width, 4 if marked else 3)
         self._capacity = int(np.clip(_RAYS_PER_PASS // (len(names) * height * width), 1, 32))
-        self._settings = ([self._model.cam(name).id for name in self._names], (width, height), shadows, behind)
+        self._settings = ([self._model.cam(name).id for name in self._names], (width, height), shadows, behind, marked)
         self._threads = os.cpu_count() or 1
         self._tracers: list[_Tracer] = []
         self._pool = ThreadPoolExecutor(self._threads)

@@ -98,6 +98,7 @@ class TaskInfo:
         release_rules: What a policy should achieve. Its report says which of them it met.
         tool_steps: If given, actions are steps of the tool, and the state has the tool's pose.
         balanced_by: An axis of `Task.groups`, whose groups are to be equally common in datasets.
+        marked: A body whose pixels generated demonstrations mark, so that `act_lite` can learn to find it.
         execution_rules: By policy type, those that `run` tries beside the recipe's own, if not the usual ones.
     """
 
@@ -125,6 +126,7 @@ class TaskInfo:
     release_rules: tuple[str, ...] = ()
     tool_steps: ToolSteps | None = None
     balanced_by: str = ""
+    marked: str = ""
     execution_rules: dict[str, list[str]] = field(default_factory=dict)
 
     @property

@@ -94,19 +94,12 @@ class Task(ABC):
         """The nominal scene, without cameras."""
 
     @abstractmethod
-    def add_sensors(self, spec: mujoco.MjSpec) -> None: ...
-
-    @abstractmethod
     def shape_scene(self, fields: ModelFields, draw: Draw) -> None:
         """Set the model fields that differ by episode, for physics and cameras alike."""
 
     @abstractmethod
     def start(self, worlds: np.ndarray, draw: Draw) -> None:
         """Place the arm and the objects, and forget the last episode."""
-
-    @abstractmethod
-    def bad_start(self) -> np.ndarray:
-        """Which worlds are in a state that no episode may start from."""
 
     @abstractmethod
     def judge(self, stepped: np.ndarray) -> np.ndarray:
@@ -120,9 +113,16 @@ class Task(ABC):
     def metrics(self) -> dict[str, np.ndarray]:
         """Figures about each world's episode so far. `start_x_m` and `start_y_m` place it on a map of the table."""
 
-    @abstractmethod
+    def add_sensors(self, spec: mujoco.MjSpec) -> None:  # noqa: B027
+        """To the scene that is simulated."""
+
+    def bad_start(self) -> np.ndarray:
+        """Which worlds are in a state that no episode may start from."""
+        return np.zeros(self.worlds, dtype=bool)
+
     def evidence(self) -> dict[str, np.ndarray]:
         """The last step's raw measurements, from which success can be judged again without this code."""
+        return {}
 
     def groups(self) -> dict[str, np.ndarray]:
         """For each axis that results are broken down by, the label of each world's episode."""
@@ -272,11 +272,11 @@ class Task(ABC):
             draw_meshes(spec, self.info.robot)
         return spec
 
-    def make_cameras(self, names: Sequence[str], height: int, width: int, shadows: bool) -> Cameras:
+    def make_cameras(self, names: Sequence[str], height: int, width: int, shadows: bool, marked: str = "") -> Cameras:
         from lerobot_bottle.sim.cameras import Cameras  # Warp takes seconds to load, and state needs none of it.
 
         scene, behind = self.drawn_scene(), background.load(self.options.background)
-        return Cameras(scene, self.randomization, self.shape_scene, names, height, width, shadows, behind)
+        return Cameras(scene, self.randomization, self.shape_scene, names, height, width, shadows, behind, marked)
 
     @cached_property
     def cameras(self) -> Cameras:

@@ -25,6 +25,8 @@ class ActLiteConfig(PreTrainedConfig):
     image_height: int = 64
     image_width: int = 64
     cnn_channels: tuple[int, ...] = (32, 48, 96)
+    # The cnn also finds the task's object in each frame. Generated demonstrations mark it for training.
+    finder: bool = False
     # Frames of robot state that the policy sees, the present one included.
     state_history: int = 1
 
@@ -60,8 +62,6 @@ class ActLiteConfig(PreTrainedConfig):
     augment_color: float = 0.2
     # In training, each image is moved by up to this many pixels.
     augment_shift: float = 0.0
-    # In training, this part of the samples gets another's past motion. Or it would carry that on, and not look.
-    augment_history: float = 0.8
 
     optimizer_lr: float = 2e-3
     optimizer_lr_resnet: float = 1e-4
@@ -79,6 +79,10 @@ class ActLiteConfig(PreTrainedConfig):
         require_between("n_action_steps, which is a part of chunk_size,", self.n_action_steps, 1, self.chunk_size)
         if self.execution == "adaptive":
             require_between("n_action_steps_moving", self.n_action_steps_moving, 1, self.n_action_steps)
+        if self.finder and (self.backbone != "cnn" or self.augment_shift):
+            raise UserError(
+                "The finder needs the cnn backbone, and frames that are not shifted. Use --policy.finder=false."
+            )
         if len(self.gripper_between) not in (0, 2):
             raise UserError("gripper_between must be two openings, such as [0.1,0.9].")
         if self.dim_model % self.n_heads:

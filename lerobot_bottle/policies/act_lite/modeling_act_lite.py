@@ -7,6 +7,7 @@ from lerobot.policies.pretrained import PreTrainedPolicy
 from lerobot.utils.constants import ACTION, OBS_ENV_STATE, OBS_STATE
 from torch import Tensor
 
+from lerobot_bottle.data import MARKS
 from lerobot_bottle.errors import UserError
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
 from lerobot_bottle.policies.act_lite.network import ActLiteNetwork
@@ -14,6 +15,8 @@ from lerobot_bottle.policies.scales import INPUT_BOUND, Scaler
 from lerobot_bottle.policies.strict import StrictLoading
 from lerobot_bottle.policies.vision import augment, fit_image, load_imagenet_weights
 from lerobot_bottle.runtime import ChunkQueue, execution_rule
+
+_FINDER_WEIGHT = 0.2
 
 
 class ActLitePolicy(StrictLoading, PreTrainedPolicy):
@@ -92,9 +95,11 @@ class ActLitePolicy(StrictLoading, PreTrainedPolicy):
             images = [augment(image, self.config.augment_color, self.config.augment_shift) for image in images]
         target = self.action_scaler(batch[ACTION].reshape(len(state), self.config.chunk_size, -1) - anchor)
         is_pad = batch["action_is_pad"]
-        predicted, kl = self.network(state, images, (target, is_pad))
+        marks = [batch.get(MARKS + key) for key in self.config.image_features]
+        predicted, kl, missed = self.network(state, images, (target, is_pad), marks)
         l1 = ((predicted - target).abs().mean(dim=-1) * ~is_pad).sum() / (~is_pad).sum().clamp(min=1)
-        return l1 + self.config.kl_weight * kl, {"l1_loss": l1.item(), "kl_loss": kl.item()}
+        parts = {"l1_loss": l1.item(), "kl_loss": kl.item(), "finder_loss": missed.item()}
+        return l1 + self.config.kl_weight * kl + _FINDER_WEIGHT * missed, parts
 
     def _inputs(self, batch: dict[str, Tensor]) -> tuple[Tensor, list[Tensor], Tensor | float]:
         """The network's state vector and images, and the pose that its actions are offsets from."""
@@ -106,10 +111,7 @@ class ActLitePolicy(StrictLoading, PreTrainedPolicy):
                 "Call select_action on every step, which keeps them."
             )
         scaled = self.state_scaler(history)
-        past = 4 * (scaled[:, :-1] - scaled[:, -1:]).flatten(1)  # As small differences.
-        if self.training and config.state_history > 1:
-            past = torch.where(torch.rand_like(past[:, :1]) < config.augment_history, past.roll(1, dims=0), past)
-        parts = [scaled[:, -1], past]
+        parts = [scaled[:, -1], 4 * (scaled[:, :-1] - scaled[:, -1:]).flatten(1)]  # The past, as small differences.
         if self.env_scaler is not None:
             parts.append(self.env_scaler(batch[OBS_ENV_STATE]))
         images = [fit_image(batch[key], config.image_height, config.image_width) for key in config.image_features]

@@ -2,14 +2,16 @@
 
 from collections import OrderedDict
 from contextlib import nullcontext
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import torch
 from torch import Tensor, nn
 
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
+from lerobot_bottle.policies.act_lite.finder import SIGHTING_SIZE, Finder
 
 _PATCH = 4
+_DARK = 0.06  # Darker values are mostly noise.
 # Where the CPU has it, images are trained on in half precision, which saves a third of the time.
 _NATIVE_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
@@ -17,21 +19,30 @@ _NATIVE_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx5
 class SmallCnn(nn.Module):
     """A quarter of the image's side after the first layer, and half again after each other."""
 
-    def __init__(self, channels: tuple[int, ...]) -> None:
+    def __init__(self, channels: tuple[int, ...], logarithmic: bool) -> None:
+        """On a `logarithmic` scale, shading and texture add alike to each channel, and a speck of another hue shows."""
         super().__init__()
+        self._logarithmic = logarithmic
         # A strided convolution written as a matrix product, which on a CPU takes half the time.
         self.stem = nn.Linear(3 * _PATCH**2, channels[0], bias=False)
         self.layers = nn.Sequential(nn.BatchNorm2d(channels[0]), nn.ReLU(inplace=True))
         for before, after in pairwise(channels):
             self.layers.extend([nn.Conv2d(before, after, 3, 2, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(True)])
 
-    def forward(self, image: Tensor) -> Tensor:
+    def forward(self, image: Tensor) -> list[Tensor]:
+        """Each layer's features."""
         # Frames lie in memory with their colours last, so patches are quickest to gather in that order.
         patches = image.unfold(2, _PATCH, _PATCH).unfold(3, _PATCH, _PATCH).permute(0, 2, 3, 4, 5, 1).flatten(3)
         weight = self.stem.weight.unflatten(1, (3, -1)).mT.flatten(1)
+        if self._logarithmic:
+            patches.add_(_DARK).log_()
         # Without its mean colour, an image shows contrast, which means the same on every table.
         contrast = patches.sub_(patches.mean(dim=(1, 2), keepdim=True))
-        return self.layers(nn.functional.linear(contrast, weight).permute(0, 3, 1, 2))
+        features, maps = nn.functional.linear(contrast, weight).permute(0, 3, 1, 2), []
+        for layer in self.layers:
+            features = layer(features)
+            maps += [features] * isinstance(layer, nn.ReLU)
+        return maps
 
 
 class Resnet18(nn.Module):
@@ -42,9 +53,9 @@ class Resnet18(nn.Module):
         super().__init__()
         self.layers = nn.Sequential(OrderedDict(list(resnet18(norm_layer=FrozenBatchNorm2d).named_children())[:-2]))
 
-    def forward(self, image: Tensor) -> Tensor:
+    def forward(self, image: Tensor) -> list[Tensor]:
         imagenet_mean, imagenet_std = image.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-        return self.layers((image - imagenet_mean) / imagenet_std)
+        return [self.layers((image - imagenet_mean) / imagenet_std)]
 
 
 def _positions(count: int, width: int) -> nn.Parameter:
@@ -79,13 +90,17 @@ class ActLiteNetwork(nn.Module):
         super().__init__()
         width, cameras = config.dim_model, len(config.image_features)
         self.chunk_size, self.latent_dim = config.chunk_size, config.latent_dim
+        state_size += SIGHTING_SIZE * cameras * config.finder
         self.state = nn.Sequential(nn.Linear(state_size, width), nn.ReLU(), nn.Linear(width, width))
-        self.backbones = nn.ModuleList()
+        self.backbones, self.finders = nn.ModuleList(), nn.ModuleList()
         if cameras:
-            small = (SmallCnn(config.cnn_channels) for _ in range(1 if config.shared_backbone else cameras))
+            small = (
+                SmallCnn(config.cnn_channels, config.finder) for _ in range(1 if config.shared_backbone else cameras)
+            )
             self.backbones.extend([Resnet18()] if config.backbone == "resnet18" else small)
+            self.finders.extend(Finder(config.cnn_channels) for _ in range(len(self.backbones) * config.finder))
             with torch.no_grad():
-                features = self.backbones[0].eval()(torch.zeros(1, 3, config.image_height, config.image_width))
+                features = self.backbones[0].eval()(torch.zeros(1, 3, config.image_height, config.image_width))[-1]
             self.backbones.train()
             channels, cells = features.flatten(2).shape[1:]
             self.project = nn.Linear(channels, width)
@@ -104,14 +119,33 @@ class ActLiteNetwork(nn.Module):
         if config.use_vae:
             self.embed_style = nn.Linear(config.latent_dim, width, bias=False)
 
-    def forward(
-        self, state: Tensor, images: list[Tensor], demonstrated: tuple[Tensor, Tensor] | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """The chunk, shaped (batch, chunk, actions), and the CVAE's KL term.
+    def _look(self, images: list[Tensor], marks: list[Tensor | None]) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:
+        """The images' tokens, their layout, the finder's sightings and its loss."""
+        halved = self.training and images[0].is_cpu and _NATIVE_BFLOAT16
+        with torch.autocast("cpu", torch.bfloat16) if halved else nullcontext():
+            maps = [backbone(image) for backbone, image in zip(cycle(self.backbones), images)]
+            tokens = self.project(torch.cat([own[-1].flatten(2).mT for own in maps], dim=1))
+            found = [finder(own, marked) for finder, own, marked in zip(cycle(self.finders), maps, marks)]
+            loss = sum((loss for _, loss in found), images[0].new_zeros(())) / len(images)
+            return tokens, self.layout(tokens), [sighting for sighting, _ in found], loss
 
-        `demonstrated` is the true chunk with its padding mask, in training. Without it the style is the prior's mean.
+    def forward(
+        self,
+        state: Tensor,
+        images: list[Tensor],
+        demonstrated: tuple[Tensor, Tensor] | None = None,
+        marks: list[Tensor | None] | None = None,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The chunk, shaped (batch, chunk, actions), the CVAE's KL term, and the finder's loss.
+
+        In training, `demonstrated` is the true chunk with its padding mask, and `marks` where the object is in each
+        image. Without the chunk, the style is the prior's mean.
         """
-        context, kl = self.state(state), state.new_zeros(())
+        kl = missed = state.new_zeros(())
+        if images:
+            tokens, layout, sightings, missed = self._look(images, marks or [None] * len(images))
+            state = torch.cat([state, *sightings], dim=1)
+        context = self.state(state)
         if self.style is not None and demonstrated is not None:
             mean, log_variance = self.style(context, *demonstrated)
             context = context + self.embed_style(mean + (log_variance / 2).exp() * torch.randn_like(mean))
@@ -121,14 +155,9 @@ class ActLiteNetwork(nn.Module):
             context = context + self.embed_style(style.to(context))
         memory = context[:, None]
         if images:
-            halved = self.training and state.is_cpu and _NATIVE_BFLOAT16
-            with torch.autocast("cpu", torch.bfloat16) if halved else nullcontext():
-                maps = [self.backbones[index % len(self.backbones)](image) for index, image in enumerate(images)]
-                tokens = self.project(torch.cat([features.flatten(2).mT for features in maps], dim=1))
-                layout = self.layout(tokens)
             memory = torch.cat([memory, tokens + self.image_positions], dim=1)
             context = context + layout / 4
         memory, queries = self.encoder(memory), context[:, None] + self.queries
         for layer in self.decoder:
             queries = layer(queries, memory)
-        return self.head(queries).reshape(len(state), -1, self.action_size)[:, : self.chunk_size], kl
+        return self.head(queries).reshape(len(state), -1, self.action_size)[:, : self.chunk_size], kl, missed

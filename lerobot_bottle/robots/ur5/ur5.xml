@@ -60,7 +60,7 @@
                     <inertial mass="0.657289" pos="-0.00035 -0.000194 0.0641" diaginertia="0.000969 0.001045 0.000212"/>
                     <geom pos="0 0 0.0325" size="0.0375 0.0355 0.035"/>
                     <geom class="linkage" pos="0 0 0.0865" size="0.032 0.0185 0.0591"/>
-                    <body name="camera" pos="0 -0.08 0.04">
+                    <body name="camera" pos="0 -0.08 0.03">
                       <inertial mass="0.15" pos="0 0 0" diaginertia="2e-5 2e-4 2e-4"/>
                       <geom pos="0 -0.01 0" size="0.062 0.0145 0.013" rgba="0.6 0.6 0.62 1"/>
                       <geom class="cap" type="box" pos="0 0.025 0" size="0.02 0.022 0.004" rgba="0.1 0.25 0.7 1"/>

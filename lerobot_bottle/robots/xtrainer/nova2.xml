@@ -52,7 +52,7 @@
                   <body name="hand">
                     <inertial mass="0.6" pos="0 -0.005 0.055" diaginertia="0.0007 0.0009 0.0005"/>
                     <geom type="box" pos="0 0 0.045" size="0.048 0.018 0.045"/>
-                    <geom type="box" pos="0 -0.055 0.014" size="0.021 0.031 0.012" rgba="0.12 0.12 0.13 1"/>
+                    <geom type="box" pos="0 -0.055 0.009" size="0.021 0.031 0.009" rgba="0.12 0.12 0.13 1"/>
                     <body name="finger_a" childclass="finger">
                       <joint name="gripper"/>
                       <inertial mass="0.03" pos="0.005 0 0.15" diaginertia="2e-5 2e-5 2e-6"/>

@@ -69,6 +69,7 @@ INFO = TaskInfo(
     hidden_ranges=("block_mass_kg", "block_friction", "delay_frames"),
     release_rules=("success >= 0.97",),
     balanced_by="arm_and_reach",
+    marked="block",
     execution_rules={"act_lite": ["prefix:4", "prefix:16", "ensemble"]},
 )
 
@@ -94,8 +95,9 @@ class BlockLiftOptions(TaskOptions):
 
     @property
     def recipes(self) -> dict[str, dict[str, Any]]:
-        frames = {"observation_height": 72, "observation_width": 96}
-        network = {"image_height": 72, "image_width": 96, "shared_backbone": True, "cnn_channels": [32, 48, 64, 96]}
+        frames = {"observation_height": 84, "observation_width": 112}
+        encoder = {"image_height": 84, "image_width": 112, "shared_backbone": True, "cnn_channels": [32, 32, 48, 64]}
+        network = encoder | {"finder": True, "augment_color": 0, "dim_model": 128}
         rule = {"chunk_size": 32, "n_action_steps": 8, "gripper_indices": [6, 13], "gripper_motion": 0.2}
-        own = {"steps": 16_000, "dataset": {"eval_split": 0.04}, "policy": network | rule}
-        return {"act_lite": own | {"env": frames | {"demonstrations": 4000}}, "act": {"env": frames}}
+        own = {"steps": 12_000, "dataset": {"eval_split": 0.04}, "policy": network | rule}
+        return {"act_lite": own | {"env": frames | {"demonstrations": 2400}}, "act": {"env": frames}}

@@ -9,10 +9,10 @@ from lerobot_bottle.tasks.scripting import Style, ramp
 
 APPROACH, CLOSE, LIFT = range(3)
 
-_STYLE = {"speed_rad_s": (0.9, 1.1), "hover_m": (0.08, 0.1)}
+_STYLE = {"speed_rad_s": (0.85, 0.95), "hover_m": (0.1, 0.12)}
 _ROLL_HASTE = 1.6
 _GRASP_HEIGHT_M, _CARRY_HEIGHT_M, _CARRY_REACH_M = 0.0095, 0.17, 0.58
-_GAIN, _SMOOTHING = 0.22, 0.5
+_GAIN, _SMOOTHING = 0.18, 0.5
 _EMPTY = 0.12
 
 
@@ -72,7 +72,9 @@ class Expert:
 
         stride, most = _GAIN * (self._goal_rad - self._target[:, :6]), style["speed_rad_s"][:, None] / task.info.fps
         stride[:, :5] /= np.maximum(1, np.abs(stride[:, :5]).max(axis=1, keepdims=True) / most)
-        stride[:, 5:] = stride[:, 5:].clip(-_ROLL_HASTE * most, _ROLL_HASTE * most)
+        # It rolls only once the wrist's camera can show how the block lies.
+        roll_most = _ROLL_HASTE * most * ramp(aside, 0.16, 0.08)[:, None]
+        stride[:, 5:] = stride[:, 5:].clip(-roll_most, roll_most)
         self._stride_rad += _SMOOTHING * (stride - self._stride_rad)
         self._target[:, :6] += self._stride_rad
         either = XTRAINER.to_rad(np.tile(as_left(self._target, task.right), len(SIDES)))

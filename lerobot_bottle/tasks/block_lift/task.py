@@ -18,14 +18,24 @@ from lerobot_bottle.tasks.table import add_table, harden_contacts
 
 HALF_SIZE_M = np.array([0.03, 0.01, 0.01])
 
-# Bearings from the line between the bases. Close in, the resting arm hides the larger ones from the top camera.
-_FIRST_BEARING_RAD, _LAST_BEARING_BY_REACH = np.radians(-35), ((0.34, 0.45), np.radians([10, 60]))
+_CLEAR_OF_MIDDLE_M = 0.08  # Three degrees of the top camera's mounting are 7 cm out there.
+# What that camera sees. Close in, the resting arm hides the larger bearings.
+_FIRST_BEARING_RAD, _LOWEST_Y_M, _LAST_BEARING_BY_REACH = np.radians(-45), -0.36, ((0.34, 0.47), np.radians([10, 65]))
 _REACH_EDGES_M = (0.40, 0.50, 0.62)
 _REACHES = ("under 0.40 m", "0.40 to 0.50 m", "0.50 to 0.62 m", "over 0.62 m")
 _FINGERS = ("finger_a", "finger_b")
 _WORKTOP_BIT = 4
-_ASTRAY_SHARE = 0.3
+_ASTRAY_SHARE = 0.25
 _KICK_RAD = (0.16, 0.1, 0.1, 0.16, 0.16, 0.3, 0)
+
+
+def _bearing_rad(distance_m: np.ndarray, sweep: np.ndarray) -> np.ndarray:
+    """From the line between the bases. Far out, the sweep skips the bearings that lie too near the cell's middle."""
+    gap = np.arccos(np.minimum((BASES_APART_M / 2 - _CLEAR_OF_MIDDLE_M) / distance_m, 1))
+    first = np.maximum(_FIRST_BEARING_RAD, np.arcsin(np.maximum(_LOWEST_Y_M / distance_m, -1)))
+    before, after = np.maximum(-first - gap, 0), np.interp(distance_m, *_LAST_BEARING_BY_REACH) - gap
+    along = sweep * (before + after) - before
+    return along + np.where((along < 0) & (before > 0), -gap, gap)
 
 
 class Block:
@@ -91,10 +101,7 @@ class BlockLift(LiftTask):
 
     def start(self, worlds: np.ndarray, draw: Draw) -> None:
         distance_m, side = draw["block_distance_m"], draw["block_side"][:, 0] > 0.5
-        # Far out, the sweep begins where the other base would be as near.
-        to_middle = BASES_APART_M / 2 / distance_m
-        first = np.where(to_middle < 1, np.arccos(to_middle.clip(0, 1)), _FIRST_BEARING_RAD)
-        bearing = first + draw["block_sweep"] * (np.interp(distance_m, *_LAST_BEARING_BY_REACH) - first)
+        bearing = _bearing_rad(distance_m, draw["block_sweep"])
         xy = grasp.mirrored(distance_m * np.hstack([np.cos(bearing), np.sin(bearing)]), side)
         yaw_rad = np.radians(draw["block_yaw_deg"][:, 0]) * np.where(side, -1, 1)
         self.lay_block(worlds, xy, yaw_rad)
@@ -120,6 +127,9 @@ class BlockLift(LiftTask):
         joint_rad, _ = grasp.ARM.solve(start_rad, position, grasp.tool_rotation(xy, 0 * roll, start_rad), 12)
         joint_rad[:, 5] = grasp.START_RAD[5] + 3.4 * (roll - 0.5)
         arm = as_left(np.column_stack([joint_rad, (3 * opening - 1).clip(0, 1)]), right)
+        # In others, both arms have set off a little, as a learner's do when it is unsure which is nearer.
+        unsure = (2 * uniform(seeds, "unsure", pose.shape[1]) - 1) * np.tile(_KICK_RAD, len(SIDES))
+        pose += 1.5 * unsure * (chance > 1 - _ASTRAY_SHARE)[:, None]
         rows = np.flatnonzero(chance < _ASTRAY_SHARE)
         pose.reshape(len(pose), len(SIDES), -1)[rows, right[rows].astype(int)] = arm[rows]
 

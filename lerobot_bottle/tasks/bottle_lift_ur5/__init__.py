@@ -88,5 +88,5 @@ class BottleLiftUr5Options(TaskOptions):
         network = {"image_height": 60, "image_width": 96, "state_history": 16, "chunk_size": 20}
         rule = {"execution": "adaptive", "n_action_steps": 20, "n_action_steps_moving": 5}
         rule |= {"gripper_motion": 0.2, "gripper_between": [0.1, 0.9]}
-        own = {"steps": 12_000, "dataset": {"eval_split": 0.04}, "env": frames, "policy": network | rule}
+        own = {"steps": 10_000, "dataset": {"eval_split": 0.04}, "env": frames, "policy": network | rule}
         return merged(super().recipes, {"act_lite": own, "act": {"env": frames}})

@@ -8,9 +8,9 @@ from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS, gate
 MODES = ("sparse", "dense", "binary_gated", "gaussian_gated")
 POURED_RAD = np.radians(100)
 
-_PRICES = {SUCCESS: 0.0, FAILURE: -15.0, EFFORT: -0.3, JERK: -0.3}
+_PRICES = {SUCCESS: 0.0, FAILURE: -15.0, EFFORT: -0.3, JERK: -0.6}
 _WEIGHTS: dict[str, dict[str, float]] = {
-    REACH: {"reach": 3, "open": 1, "align": 2, "there": 2, "knock": -3},
+    REACH: {"reach": 3, "open": 1, "align": 2, "there": 3, "knock": -1.5},
     LIFT: {"align": 2, "there": 1, "close": 1, "grip": 1, "lift": 3, "upright": 2, "steady": 1.5},
     POUR: {"align": 2, "close": 1, "grip": 1, "carry": 9, "upright": 2, "tilt": 14, "poured": 2, "spill": -4},
 }
@@ -53,7 +53,7 @@ def terms(seen: Seen, axes: np.ndarray, closing: np.ndarray, mode: str, early: f
     return {
         "reach": 1 - np.tanh(miss_m / 0.25),
         "open": np.maximum(1 - closing, held),
-        "knock": ~held * np.tanh(tilt_rad / 0.1 + seen.size("cup_velocity") / 0.1),
+        "knock": ~held * np.tanh(tilt_rad / 0.1 + seen.size("cup_velocity") / 0.2),
         "align": near * (1 - np.tanh(askew_rad / 0.3)),
         "there": near * (gate(miss_m, 0.04) + gate(miss_m, 0.012)) / 2,
         "close": around * closing,

@@ -17,6 +17,7 @@ from lerobot_bottle.tasks.cup_pour.upsets import Upsets
 from lerobot_bottle.tasks.cup_pour.vessels import CUP, VESSEL, Pots, rim_point
 from lerobot_bottle.tasks.cup_pour.views import FULL, LIFT, LIFTED_M, POUR, REACH, Seen
 from lerobot_bottle.tasks.handovers import Handovers
+from lerobot_bottle.tasks.scripting import ramp
 from lerobot_bottle.tasks.table import add_table, harden_contacts
 from lerobot_bottle.tasks.task import Outcome, Task
 
@@ -128,8 +129,11 @@ class CupPour(Task):
         # The stream carries on a little, and an upright cup must pass over the vessel's rim.
         above_m = VESSEL.height_m / 2 + 0.03 + 0.11 * cup.axis[:, 2].clip(0) ** 2
         to_aim = self.vessel.position - 0.028 * _AHEAD + above_m[:, None] * (0, 0, 1) - self.spout()
-        hand = (to_grasp, np.tanh(to_grasp / 0.01), turn_between(self.tool_rotation, GRASP_AXES), self._tool_velocity)
-        pour = (cup.axis, cup.velocity, to_aim, np.tanh(to_aim / 0.03), cup.clearance_m(), opposed(*self._forces))
+        hand = (to_grasp, np.tanh(to_grasp / 0.025), turn_between(self.tool_rotation, GRASP_AXES), self._tool_velocity)
+        # With this, the feedback that a learner finds for carrying the cup level also tilts it over the vessel.
+        wanted_rad = rewards.POURED_RAD * ramp(np.linalg.norm(to_aim, axis=1), 0.08, 0.03)
+        aim = (to_aim, np.tanh(to_aim / 0.03), wanted_rad - np.arctan2(cup.axis @ _AHEAD, cup.axis[:, 2]))
+        pour = (cup.axis, cup.velocity, *aim, cup.clearance_m(), opposed(*self._forces))
         contents = (in_cup * self.draw["fill"][:, 0], in_vessel, spilled)
         self._seen = Seen(np.column_stack([*hand, *pour, *contents]).astype(np.float32))
 

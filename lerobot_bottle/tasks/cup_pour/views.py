@@ -12,7 +12,7 @@ LIFTED_M = 0.09
 NAMES = {
     **vectors(to_grasp="m", to_grasp_near="1", turn_to_grasp="radian", tool_velocity="m/s"),
     **vectors(cup_axis="1", cup_velocity="m/s", spout_to_aim="m", spout_to_aim_near="1"),
-    **{"cup_clearance": "m", "held": "1", "fill": "1", "in_vessel": "1", "spilled": "1"},
+    **{"tilt_to_go": "radian", "cup_clearance": "m", "held": "1", "fill": "1", "in_vessel": "1", "spilled": "1"},
 }
 _PLACES = {name: place for place, name in enumerate(NAMES)}
 
