@@ -11,6 +11,7 @@ env:
 policy:
   type: act_lite
   backbone: resnet18
+  finder: false
   image_height: 200
   image_width: 320
   use_vae: true

@@ -57,6 +57,7 @@ INFO = TaskInfo(
     hidden_ranges=("bottle_mass_kg", "bottle_friction"),
     release_rules=("success >= 0.97", "strict_lift >= 0.93", "unintended_contact <= 0"),
     tool_steps=_STEPS,
+    marked="bottle",
     execution_rules={"act_lite": []},
 )
 
@@ -85,8 +86,13 @@ class BottleLiftUr5Options(TaskOptions):
     @property
     def recipes(self) -> dict[str, dict[str, Any]]:
         frames = {"observation_height": 60, "observation_width": 96}
-        network = {"image_height": 60, "image_width": 96, "state_history": 16, "chunk_size": 20}
+        network = {"image_height": 60, "image_width": 96, "state_history": 16, "chunk_size": 20, "finder": True}
         rule = {"execution": "adaptive", "n_action_steps": 20, "n_action_steps_moving": 5}
         rule |= {"gripper_motion": 0.2, "gripper_between": [0.1, 0.9]}
-        own = {"steps": 10_000, "dataset": {"eval_split": 0.04}, "env": frames, "policy": network | rule}
+        own = {
+            "steps": 10_000,
+            "dataset": {"eval_split": 0.04},
+            "env": frames | {"demonstrations": 2500},
+            "policy": network | rule,
+        }
         return merged(super().recipes, {"act_lite": own, "act": {"env": frames}})

@@ -11,17 +11,19 @@ APPROACH, CLOSE, LIFT = range(3)
 
 _STYLE = {
     "speed_m_s": (0.13, 0.19),
-    "grasp_height_m": (GRASP_HEIGHT_M - 0.01, GRASP_HEIGHT_M + 0.01),
+    "grasp_height_m": (GRASP_HEIGHT_M - 0.007, GRASP_HEIGHT_M + 0.007),
     "yaw_rad": (-0.1, 0.1),
     "pitch_rad": (0.3, 0.46),
-    "standoff_m": (0.07, 0.1),
+    "standoff_m": (0.05, 0.08),
     # How far the two waypoints lie beside and above the straight way.
     "via_aside_m": (-0.02, 0.02),
     "via_above_m": (-0.02, 0.02),
-    "near_aside_m": (-0.008, 0.008),
-    "near_above_m": (-0.008, 0.008),
+    "near_aside_m": (-0.005, 0.005),
+    "near_above_m": (-0.005, 0.005),
 }
 _CARRY_M = 0.3  # Above the base, where a policy can tell that it has arrived.
+# It arrives slowly, since a policy looks only once a second until it is about to close.
+_ARRIVAL_M_S, _BRAKING_HZ = 0.018, 0.85
 _NARROW, _EMPTY = 0.7, 0.3
 _CLEAR_OF_CLOSED_JAWS_M = 0.085
 
@@ -68,12 +70,12 @@ class Expert:
         to_carry_m = _CARRY_M - np.vecdot(position - task.base_position, task.base_rotation[:, :, 2])
         fastest = np.select(
             [self.phase == APPROACH, self.phase == LIFT],
-            [np.minimum(style["speed_m_s"], 0.03 + 1.3 * (ends_m[:, 2] - self._along_m)), 0.3],
+            [np.minimum(style["speed_m_s"], _ARRIVAL_M_S + _BRAKING_HZ * (ends_m[:, 2] - self._along_m)), 0.3],
         )
         self._speed_m_s = np.minimum(fastest, self._speed_m_s + 0.04)
         stride_m = self._speed_m_s * period_s
         self._along_m = np.clip(stop_m, self._along_m, self._along_m + stride_m)
-        rise = np.minimum(stride_m * 1.4, 0.3 * to_carry_m)[:, None] * (0, 0, 1)
+        rise = np.minimum(stride_m, 0.3 * to_carry_m)[:, None] * (0, 0, 1)
         shift = np.where(self.phase[:, None] == LIFT, rise, hermite(self._knots, self._along_m) - position)
         turn = bounded(0.15 * turn_between(task.tool_rotation, rotation), 0.03) * (self.phase != LIFT)[:, None]
         self._opening = np.where(self.phase == APPROACH, 1, np.maximum(self._opening - 0.15, 0))

@@ -41,8 +41,8 @@ class Faults:
         wrong[:, 1] = incomplete * 0.002 * (aside - 0.5)
         wrong[:, 2] = np.where(empty, 0.012 * (since >= _CLOSING_STEPS), 0.008)
         wrong[:, 6] = np.where(empty, np.maximum(0, 1 - 0.15 * since), 0.8)
-        kicked, kick = bursts(seeds, step, len(_KICK), period=16)
+        kicked, kick = bursts(seeds, step, len(_KICK), period=20)
         kicked &= ~held & ~failing & (command[:, 6] > 0.9)
-        command[:, :6] += kicked[:, None] * kick * _KICK * np.interp(distance_m, (0.02, 0.1), (0.25, 1))[:, None]
+        command[:, :6] += kicked[:, None] * kick * _KICK * np.interp(distance_m, (0.02, 0.1), (0.35, 1))[:, None]
         command[failing] = wrong[failing]
         return kicked | failing

@@ -72,7 +72,7 @@ class BottleLiftUr5(BottleTask):
         position = _TOOL_START_M + draw["tool_shift_m"]
         if self.options.disturbances:  # Some start as after a poor approach: near the bottle, and off to a side.
             chance, back, *off = uniform(self.seeds[worlds], "astray", 4).T[:, :, None]
-            before = np.hstack([-0.09 - 0.1 * back, (0.12 + 0.08 * back) * (off[0] - 0.5), 0.02 + 0.1 * off[1]])
+            before = np.hstack([-0.09 - 0.1 * back, (0.12 + 0.08 * back) * (off[0] - 0.5), -0.01 + 0.14 * off[1]])
             astray = np.pad(self._start_xy[worlds], [(0, 0), (0, 1)]) + before
             position = np.where(chance < _ASTRAY_SHARE, astray, position)
         joint_rad, _ = self.drive.solve(position, rotation)

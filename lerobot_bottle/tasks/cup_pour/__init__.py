@@ -118,9 +118,9 @@ class CupPourOptions(TaskOptions):
             FULL: plan(500, 256, 3, 0.5),
             REACH: plan(150, 256, 3, 0.7),
             LIFT: plan(80, 256, 2, 0.7),
-            POUR: plan(200, 256, 3, 0.8),
+            POUR: plan(240, 256, 3, 0.8),
         }
-        manager = plan(60, 256, 4, 0.55, hidden_sizes=[64, 64], initial_std=0.5, entropy_coef=0.0, gamma=0.8)
+        manager = plan(60, 256, 4, 0.45, hidden_sizes=[64, 64], initial_std=0.5, entropy_coef=0.0, gamma=0.8)
         seen = {"env": {"obs_type": "pixels_agent_pos"}}
         own = {"ppo": ppo[self.task], "hierarchical": manager, "act_lite": seen, "act": seen}
         return merged(super().recipes, own)

@@ -6,13 +6,13 @@ from lerobot_bottle.tasks.cup_pour.views import FULL, LIFT, LIFTED_M, POUR, REAC
 from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS, gate
 
 MODES = ("sparse", "dense", "binary_gated", "gaussian_gated")
-POURED_RAD = np.radians(100)
+POURED_RAD = np.radians(103)
 
 _PRICES = {SUCCESS: 0.0, FAILURE: -15.0, EFFORT: -0.3, JERK: -0.6}
 _WEIGHTS: dict[str, dict[str, float]] = {
     REACH: {"reach": 3, "open": 1, "align": 2, "there": 3, "knock": -1.5},
     LIFT: {"align": 2, "there": 1, "close": 1, "grip": 1, "lift": 3, "upright": 2, "steady": 1.5},
-    POUR: {"align": 2, "close": 1, "grip": 1, "carry": 9, "upright": 2, "tilt": 14, "poured": 2, "spill": -4},
+    POUR: {"align": 2, "close": 1, "grip": 1, "carry": 9, "upright": 2, "tilt": 14, "poured": 2, "spill": -8},
 }
 WEIGHTS = {skill: weights | _PRICES for skill, weights in _WEIGHTS.items()}
 WEIGHTS[FULL] = WEIGHTS[LIFT] | WEIGHTS[POUR] | WEIGHTS[REACH] | {"steady": 0}
@@ -42,14 +42,14 @@ def terms(seen: Seen, axes: np.ndarray, closing: np.ndarray, mode: str, early: f
     near = passed(miss_m, 0.4) if early is None else passed(max(early, 0), lead_in)
     around = near * passed(miss_m, 0.02)
     lifted = around * held * passed(np.maximum(LIFTED_M - clearance_m, 0) * (tilt_rad < 0.3), 0.06)
-    aimed = lifted * passed(aim_m, 0.06)
+    aimed = lifted * passed(aim_m, 0.05)
     # Once the cup is held, the pitch is for pouring.
     turn_rad = seen["turn_to_grasp"] @ axes
     askew_rad = np.where(held, np.linalg.norm(turn_rad[:, 1:], axis=1) / (1 + tilt_rad), seen.size("turn_to_grasp"))
     # Only a tilt towards the vessel counts as pouring, and only over it.
     aside, ahead = seen["cup_axis"] @ axes[:, 0], seen["cup_axis"] @ np.cross((0, 0, 1), axes[:, 0])
     forward_rad = np.arctan2(ahead, seen["cup_axis.z"])
-    wrong_rad = np.hypot(aside, forward_rad * (1 - gate(aim_m, 0.1) * (forward_rad > 0)))
+    wrong_rad = np.hypot(aside, forward_rad * (1 - gate(aim_m, 0.08) * (forward_rad > 0)))
     return {
         "reach": 1 - np.tanh(miss_m / 0.25),
         "open": np.maximum(1 - closing, held),
@@ -58,7 +58,7 @@ def terms(seen: Seen, axes: np.ndarray, closing: np.ndarray, mode: str, early: f
         "there": near * (gate(miss_m, 0.04) + gate(miss_m, 0.012)) / 2,
         "close": around * closing,
         "grip": around * held,
-        "upright": around * held * (1 - np.tanh(wrong_rad / 0.4)),
+        "upright": around * held * (1 - np.minimum(wrong_rad / 0.35, 2.5)),
         "steady": 1 - np.tanh(np.linalg.norm(seen["tool_velocity"][:, :2], axis=1) / 0.1),
         "lift": around * held * np.maximum(1 - np.abs(1 - clearance_m / (LIFTED_M + 0.03)), gate(aim_m, 0.08)).clip(0),
         "carry": lifted * (1 - 0.75 * np.minimum(aim_m / 0.7, 1) - 0.25 * np.tanh(aim_m / 0.05)),

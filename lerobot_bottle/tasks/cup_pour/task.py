@@ -30,7 +30,7 @@ GRASP_AXES = aimed(np.array([_YAW_RAD]), np.radians([24]))[0]
 _AHEAD = np.array([np.cos(_YAW_RAD), np.sin(_YAW_RAD), 0])
 _CUP_XY_M, _VESSEL_XY_M, _TOOL_START_M = (0.48, -0.15), (0.48, 0.25), (0.42, -0.33, 0.2)
 _GRASP_ABOVE_CENTRE_M, _GRASP_SHORT_M = 0.015, 0.007  # Any deeper, the palm would meet the cup.
-_KNOCKED_RAD, _SKILL_SETTLING_S = np.radians(45), 0.15
+_KNOCKED_RAD, _EMPTYING_RAD, _SKILL_SETTLING_S = np.radians(45), np.radians(94), 0.15
 _FINGERS, _PADS = ("left_finger", "right_finger"), ("left_tip", "right_tip")
 _DEPTHS = {"arm_table": ("base", "world"), "arm_arm": ("base", "base")}
 
@@ -131,7 +131,7 @@ class CupPour(Task):
         to_aim = self.vessel.position - 0.028 * _AHEAD + above_m[:, None] * (0, 0, 1) - self.spout()
         hand = (to_grasp, np.tanh(to_grasp / 0.025), turn_between(self.tool_rotation, GRASP_AXES), self._tool_velocity)
         # With this, the feedback that a learner finds for carrying the cup level also tilts it over the vessel.
-        wanted_rad = rewards.POURED_RAD * ramp(np.linalg.norm(to_aim, axis=1), 0.08, 0.03)
+        wanted_rad = rewards.POURED_RAD * ramp(np.linalg.norm(to_aim, axis=1), 0.065, 0.025)
         aim = (to_aim, np.tanh(to_aim / 0.03), wanted_rad - np.arctan2(cup.axis @ _AHEAD, cup.axis[:, 2]))
         pour = (cup.axis, cup.velocity, *aim, cup.clearance_m(), opposed(*self._forces))
         contents = (in_cup * self.draw["fill"][:, 0], in_vessel, spilled)
@@ -155,6 +155,8 @@ class CupPour(Task):
         seen, skill = self._seen, self.options.task
         pours = skill in (FULL, POUR)
         good = seen.held & (self.contents.shares[:, 1] >= MIN_IN_VESSEL) if pours else seen.done(skill)
+        if skill == POUR:  # It must empty the cup, and not stop at the nine tenths that the task asks for.
+            good &= seen.tilt_rad > _EMPTYING_RAD
         np.copyto(self._settled_steps, (self._settled_steps + 1) * good, where=stepped)
         outcome = np.zeros(self.worlds, dtype=np.int64)
         # A later line overrules an earlier one.

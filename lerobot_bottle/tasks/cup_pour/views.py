@@ -40,7 +40,7 @@ class Seen:
         return np.arccos(self["cup_axis.z"].clip(-1, 1))
 
     def done(self, skill: str) -> np.ndarray:
-        """For reach and lift. The pour is done when the task is."""
+        """For reach and lift. The pour goes on to the task's end."""
         if skill == REACH:
             return (self.size("to_grasp") < 0.007) & (self.size("turn_to_grasp") < 0.15)
         return self.held & (self["cup_clearance"] > LIFTED_M) & (self.tilt_rad < 0.2)
