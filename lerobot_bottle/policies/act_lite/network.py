@@ -31,14 +31,12 @@ class SmallCnn(nn.Module):
 
     def forward(self, image: Tensor) -> list[Tensor]:
         """Each layer's features."""
-        # Frames lie in memory with their colours last, so patches are quickest to gather in that order.
-        patches = image.unfold(2, _PATCH, _PATCH).unfold(3, _PATCH, _PATCH).permute(0, 2, 3, 4, 5, 1).flatten(3)
-        weight = self.stem.weight.unflatten(1, (3, -1)).mT.flatten(1)
+        patches = image.unfold(2, _PATCH, _PATCH).unfold(3, _PATCH, _PATCH).permute(0, 2, 3, 1, 4, 5).flatten(3)
         if self._logarithmic:
             patches.add_(_DARK).log_()
         # Without its mean colour, an image shows contrast, which means the same on every table.
         contrast = patches.sub_(patches.mean(dim=(1, 2), keepdim=True))
-        features, maps = nn.functional.linear(contrast, weight).permute(0, 3, 1, 2), []
+        features, maps = self.stem(contrast).permute(0, 3, 1, 2), []
         for layer in self.layers:
             features = layer(features)
             maps += [features] * isinstance(layer, nn.ReLU)
