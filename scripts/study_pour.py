@@ -56,7 +56,7 @@ def rewards(out: str, *runs: str) -> None:
     folders = {(mode, seed): Path(out, f"{mode}_{seed}") for seed in SEEDS for mode in (*MODES, HIERARCHY)}
     folders |= {(HIERARCHY, seed): Path(run) for seed, run in enumerate(runs)}
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda key: train(*key, folders[key]), folders))
+        list(pool.map(lambda key: train(key[0], key[1], folders[key]), folders))
     with figure(Path(out, "rewards.png"), 12, 6, len(PANELS), len(MODES) + 1) as grid:
         for column, mode in zip(grid.T, (*MODES, HIERARCHY), strict=True):
             column[0].set_title(mode)

@@ -43,6 +43,7 @@ def observation(count=2, size=(32, 32)):
         {"use_vae": True, "n_encoder_layers": 1, "chunk_size": 14},
         {"state_history": 4, "relative_actions": False, "augment_shift": 1},
         {"backbone": "resnet18"},
+        {"finder": True, "shared_backbone": True},
     ],
 )
 def test_every_variant_learns_and_reloads(settings, tmp_path):
@@ -63,6 +64,19 @@ def test_every_variant_learns_and_reloads(settings, tmp_path):
     assert torch.equal(
         ActLitePolicy.from_pretrained(tmp_path).predict_action_chunk(batch), model.predict_action_chunk(batch)
     )
+
+
+def test_the_finder_learns_where_a_marked_speck_is_and_when_there_is_none():
+    model = policy(finder=True, shared_backbone=True, augment_color=0)
+    optimizer, rows = torch.optim.Adam(model.parameters(), lr=5e-3), torch.arange(16)
+    for _ in range(80):
+        place = torch.randint(32, (2, 16))
+        frames, marks = torch.rand(16, 3, 1, 1).expand(16, 3, 32, 32) / 2 + 0.2, torch.zeros(16, 8, 8)
+        frames[rows[1:], :, *place[:, 1:]], marks[rows[1:], *place[:, 1:] // 4] = torch.tensor([1.0, 0, 0]), 1
+        sighting, loss = model.network.finders[0](model.network.backbones[0](frames), marks)
+        optimizer.zero_grad(), loss.backward(), optimizer.step()
+    assert sighting[0, 0] < 0.5 and sighting[1:, 0].min() > 0.5
+    torch.testing.assert_close(sighting[1:, [2, 1]].T / 3, (place[:, 1:] // 4 - 3.5) / 4, atol=0.2, rtol=0)
 
 
 def test_padded_actions_are_not_supervised():

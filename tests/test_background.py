@@ -72,9 +72,9 @@ def test_photographs_replace_only_the_backdrop_and_differ_by_episode(task, tmp_p
         Image.new("RGB", (300, 200), tuple(255 * part for part in color)).save(tmp_path / name)
     (tmp_path / "notes.txt").write_text("taken on Monday")
     plain, frames = view(task=task, seeds=range(8)), view(tmp_path, task, range(8))
-    changed = (plain != frames).any(axis=3)
-    assert 0.01 < changed.mean() < 0.6 and len(np.unique(frames[changed], axis=0)) == 2
-    assert all(len(np.unique(frame[mask], axis=0)) <= 1 for frame, mask in zip(frames, changed, strict=True))
+    red, green = is_green(frames[..., [1, 0, 2]]), is_green(frames)
+    assert 0.01 < (red | green).mean() < 0.6 and ((plain != frames).any(axis=3) & ~red & ~green).mean() < 0.001
+    assert {(one.any(), other.any()) for one, other in zip(red, green, strict=True)} == {(True, False), (False, True)}
 
 
 def test_a_phones_sideways_photograph_stands_upright(tmp_path):

@@ -174,6 +174,6 @@ def test_the_training_cache_serves_true_frames_and_masks_what_follows_a_shove(tm
         truth = whole[index]
         assert torch.equal(item["action"], truth["action"])
         assert torch.equal(item["observation.state"], truth["observation.state"])
-        after_shove = np.cumsum([0, *shoved[index : index + 15]]) > 0
+        after_shove = np.cumsum(np.append(shoved, [False] * 16)[index : index + 16]) > 0
         np.testing.assert_array_equal(item["action_is_pad"], truth["action_is_pad"].numpy() | after_shove)
         assert (item["observation.images.wrist"] - truth["observation.images.wrist"]).mean(dim=0).abs().mean() < 0.025

@@ -12,13 +12,15 @@ def weak_groups(report: Report, trained_on: dict[str, dict[str, int]] | None) ->
 
     `trained_on` counts the training episodes by axis and group, where that is known.
     """
-    tested = []
+    tested: list[dict[str, Any]] = []
     for axis, groups in report["groups"].items():
         for name, own in groups.items() if len(groups) > 1 else ():
             others = {key: report[key] - own[key] for key in own}
             tested.append({"axis": axis, "group": name, **own, "others": others})
     adjusted = holm([behind(t["successes"], t["episodes"], report["successes"], report["episodes"]) for t in tested])
-    weak = [test | {"p_value": p_value} for test, p_value in zip(tested, adjusted, strict=True) if p_value < ALPHA]
+    weak: list[dict[str, Any]] = [
+        test | {"p_value": p_value} for test, p_value in zip(tested, adjusted, strict=True) if p_value < ALPHA
+    ]
     for test in weak:
         outcomes = Counter(t["outcome"] for t in report["trials"] if t["groups"][test["axis"]] == test["group"])
         test["failures"] = {outcome: count for outcome, count in outcomes.most_common() if outcome != SUCCESS}

@@ -71,4 +71,6 @@ def loss_chart(checkpoints: list[Report], path: Path) -> None:
         for place, (checkpoint, point) in enumerate(zip(checkpoints, zip(losses, rates, strict=True), strict=True)):
             offset = (4, 6 if place % 2 else -12)
             axes.annotate(checkpoint["checkpoint"].lstrip("0"), point, offset, textcoords="offset points", fontsize=8)
-        axes.set(xlabel="loss on held-out episodes, by training step", ylabel="success in %, with 95% intervals")
+        axes.set(
+            xlabel="L1 loss on held-out episodes, labelled by training step", ylabel="success in %, with 95% intervals"
+        )

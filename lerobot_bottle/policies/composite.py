@@ -26,7 +26,7 @@ def features(state: int, environment_state: int, action: int) -> dict[str, dict[
     }
 
 
-def features_in(agreed: Contract) -> dict[str, dict[str, PolicyFeature]]:
+def features_in(agreed: Contract) -> dict[str, Any]:
     sizes = contract.vector_sizes(agreed)
     return features(sizes[OBS_STATE], sizes[OBS_ENV_STATE], agreed["action"]["shape"][0])
 

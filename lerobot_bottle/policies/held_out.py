@@ -1,4 +1,4 @@
-"""A checkpoint's loss on the episodes that its training held out."""
+"""A checkpoint's error in its actions, on the episodes that its training held out."""
 
 from pathlib import Path
 from types import SimpleNamespace
@@ -32,5 +32,5 @@ def held_out_loss(checkpoint: Path, training: dict) -> float | None:
     with torch.no_grad():
         for batch in DataLoader(Subset(held, rows), batch_size=128):
             frames = {key: batch[key] / 255 for key in held.meta.camera_keys}
-            total += loaded.policy.eval()(loaded.pre(batch | frames))[0].item() * len(batch["index"])
+            total += loaded.policy.eval()(loaded.pre(batch | frames))[1]["l1_loss"] * len(batch["index"])
     return total / len(rows)

@@ -11,6 +11,7 @@ from lerobot_bottle.data import ACTION_OFFSET
 INPUT_BOUND = 10.0
 
 _CONSTANT_BELOW = 1e-3
+_CONSTANT_ACTION_BELOW = 1e-4  # Steps of the tool are a few thousandths of their unit.
 
 
 def mean_and_scale(stats: dict[str, Any], key: str, relative_actions: bool) -> tuple[Tensor, Tensor]:
@@ -21,10 +22,8 @@ def mean_and_scale(stats: dict[str, Any], key: str, relative_actions: bool) -> t
         # Offsets are smaller than the spread of the targets. Only our own datasets record by how much.
         std = torch.as_tensor(stats[ACTION_OFFSET]["std"]).float() if ACTION_OFFSET in stats else std / 2
         std = std.clamp(min=std.max().item() / 4)  # A joint that hardly moves is not thereby the most important.
-    elif key == ACTION:  # Steps of the tool are a few thousandths of their unit.
-        return mean.clone(), std.clamp(min=_CONSTANT_BELOW / 2)
     # A value that never moved would otherwise blow up at its first tremor.
-    return mean.clone(), torch.where(std < _CONSTANT_BELOW, 1.0, std)
+    return mean.clone(), torch.where(std < (_CONSTANT_ACTION_BELOW if key == ACTION else _CONSTANT_BELOW), 1.0, std)
 
 
 class Scaler(nn.Module):

@@ -14,8 +14,8 @@ from lerobot_bottle.settings import number, read_yaml, section, truth
 MAX_PHOTOGRAPHS, MAX_SCAN_BYTES = 1000, 3_000_000_000
 
 _PHOTOGRAPHS, _PLACEMENTS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"), (".yaml", ".yml")
-_PROPERTIES = ("x", "y", "z", "f_dc_0", "f_dc_1", "f_dc_2", "opacity", "scale_0", "scale_1", "scale_2")
-_PROPERTIES += ("rot_0", "rot_1", "rot_2", "rot_3")
+_PROPERTIES = ["x", "y", "z", "f_dc_0", "f_dc_1", "f_dc_2", "opacity", "scale_0", "scale_1", "scale_2"]
+_PROPERTIES += ["rot_0", "rot_1", "rot_2", "rot_3"]
 _HARMONIC = 0.5 / np.sqrt(np.pi)  # The constant spherical harmonic. Colours that depend on the view are left out.
 
 

@@ -21,12 +21,12 @@ class Finder(nn.Module):
         A sighting says whether the object is in view, where, how it lies and how large it looks.
         """
         rows, columns = maps[0].shape[2:]
-        scores = sum(
+        scores: Tensor = sum(
             F.pixel_shuffle(head(features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), 2**level)[:, 0, :rows, :columns]
             for level, (head, features) in enumerate(zip(self.heads, maps, strict=False))
         )
         with torch.autocast(self.absent.device.type, enabled=False):
-            logits = 2 * torch.cat([scores.flatten(1).float(), self.absent.expand(len(maps[0]), 1)], dim=1)  # type: ignore[attr-defined]
+            logits = 2 * torch.cat([scores.flatten(1).float(), self.absent.expand(len(maps[0]), 1)], dim=1)
             if shares is None or shares.shape[1:] != (rows, columns):
                 return _sighting(logits.softmax(dim=1), rows, columns), logits.new_zeros(())
             truth = F.pad(shares.flatten(1).float(), (0, 1), value=1e-3)

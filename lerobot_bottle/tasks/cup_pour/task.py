@@ -46,7 +46,10 @@ class CupPour(Task):
         self.cup, self.vessel = Pots(batch, CUP), Pots(batch, VESSEL)
         self.contents = self._kind(batch, self.cup, self.vessel, self.draw, 1 / self.info.fps)
         self.tool_position, self.tool_rotation = tool.xpos, tool.xmat.reshape(worlds, 3, 3)
-        self._tool_velocity, self._forces = batch.sensor("tool_velocity"), [*map(batch.sensor, _FINGERS)]
+        self._tool_velocity, self._forces = (
+            batch.sensor("tool_velocity"),
+            (batch.sensor(_FINGERS[0]), batch.sensor(_FINGERS[1])),
+        )
         self._depths = [every_substep(batch, name) for name in _DEPTHS]
         self._depths_now = [batch.sensor(name)[:, 0] for name in _DEPTHS]
         self._handovers = Handovers(options.handovers, self) if options.handovers else None
