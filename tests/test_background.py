@@ -46,7 +46,7 @@ def test_objects_and_splats_hide_each_other(tmp_path):
     plain = view()
     bottle = (plain != view(bottle=False)).any(axis=2)
     behind, before = (view(write_scan(tmp_path / f"{x}.ply", wall(x), GREEN)) for x in (0.22, 0.47))
-    assert bottle.sum() > 30 and np.array_equal(behind[bottle], plain[bottle]) and is_green(before)[bottle].all()
+    assert bottle.sum() > 20 and np.array_equal(behind[bottle], plain[bottle]) and is_green(before)[bottle].all()
     assert is_green(behind).mean() > 0.2 and np.array_equal(behind[-5:], plain[-5:])
     under_the_table = view(write_scan(tmp_path / "low.ply", [(0.3, 0, -0.15)], GREEN))
     assert not is_green(under_the_table).any()

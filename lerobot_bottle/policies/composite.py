@@ -1,6 +1,7 @@
 """Policies that are made of frozen PPO policies. The whole keeps each part's contract, and builds the part from it."""
 
 from pathlib import Path
+from typing import Any
 
 import draccus
 import numpy as np

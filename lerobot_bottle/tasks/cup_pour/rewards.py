@@ -19,15 +19,18 @@ WEIGHTS[FULL] = WEIGHTS[LIFT] | WEIGHTS[POUR] | WEIGHTS[REACH] | {"steady": 0}
 SPARSE = {"gripped": 1.0, "lifted": 2.0, SUCCESS: 10.0}
 
 
-def terms(seen: Seen, axes: np.ndarray, closing: np.ndarray, mode: str, early: float | None) -> dict[str, np.ndarray]:
+def terms(
+    seen: Seen, held: np.ndarray, axes: np.ndarray, closing: np.ndarray, mode: str, early: float | None
+) -> dict[str, np.ndarray]:
     """Each is at most 1.
 
     Args:
+        held: Where a grip counts as having got to the cup.
         axes: The grasp's rotation, whose last column is the way in.
         closing: The last command to the gripper, from 0 for open to 1.
         early: If the first gate goes by the training's iteration, the part of the wait for it that is left.
     """
-    held, clearance_m, aim_m, tilt_rad = seen.held, seen["cup_clearance"], seen.size("spout_to_aim"), seen.tilt_rad
+    clearance_m, aim_m, tilt_rad = seen["cup_clearance"], seen.size("spout_to_aim"), seen.tilt_rad
     if mode == "sparse":
         return {"gripped": held, "lifted": held & (clearance_m > LIFTED_M)}
 

@@ -177,7 +177,8 @@ class CupPour(Task):
     def reward_terms(self) -> dict[str, np.ndarray]:
         options = self.options
         early = 1 - self.iteration / options.gate_iteration if options.gate_iteration else None
-        return rewards.terms(self._seen, GRASP_AXES, 1 - self.target[:, -1].clip(0, 1), options.reward, early)
+        held = self._seen.held & (options.task != REACH)  # Or reaching would learn to grab.
+        return rewards.terms(self._seen, held, GRASP_AXES, 1 - self.target[:, -1].clip(0, 1), options.reward, early)
 
     def shown(self) -> np.ndarray:
         return np.hstack([self.qpos, self.contents.shown()])
