@@ -12,6 +12,11 @@ policy:
   type: act_lite
   backbone: resnet18
   finder: false
+  tool_space_arms: 0
+  state_layers: []
+  loss_huber: 0
+  loss_horizon: 0
+  augment_color: 0.2
   image_height: 168
   image_width: 224
   dim_model: 256

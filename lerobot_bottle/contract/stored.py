@@ -21,7 +21,7 @@ _STATISTICS = {"MEAN_STD": ("mean", "std"), "MIN_MAX": ("min", "max"), "QUANTILE
 # Beginnings of the config's keys that do not change what the network computes, or that a contract holds elsewhere.
 _NOT_SETTINGS = (
     *("device", "dtype", "use_amp", "use_peft", "push_to_hub", "repo_id", "private", "tags", "license", "pretrained_"),
-    *("trust_remote_code", "optimizer_", "scheduler_", "warmup_", "augment_", "dropout", "kl_weight"),
+    *("trust_remote_code", "optimizer_", "scheduler_", "warmup_", "augment_", "dropout", "kl_weight", "loss_"),
     *("type", "input_features", "output_features"),
     *("execution", "n_action_steps", "gripper_", "temporal_ensemble_coeff"),
     *("rollout_", "epochs", "gamma", "gae_", "clip_ratio", "value_coef", "entropy_", "initial_std", "target_kl"),

@@ -38,6 +38,7 @@ class Robot:
         motors: Otherwise, each joint's.
         linkage: The joints with no motor, each with the joint that it follows and the ratio.
         weightless: The joints whose controller cancels the arm's own weight.
+        arm: For a cell of like arms, one of them.
         menagerie: The maker's model in MuJoCo Menagerie, whose bodies have the same frames.
         menagerie_bodies: Our body for each of its bodies that has another name.
     """
@@ -57,6 +58,7 @@ class Robot:
     motors: dict[str, Servo] = field(default_factory=dict)
     linkage: dict[str, tuple[str, float]] = field(default_factory=dict)
     weightless: tuple[str, ...] = ()
+    arm: "Robot | None" = None
     menagerie: str = ""
     menagerie_bodies: dict[str, str] = field(default_factory=dict)
 
@@ -110,4 +112,4 @@ def side_by_side(arm: Robot, sides: Sequence[str], name: str, mjcf: Path) -> Rob
         changes[fact] = tuple(f"{side}_{joint}" for side in sides for joint in getattr(arm, fact))
     motors = {f"{side}_{joint}": motor for side in sides for joint, motor in arm.motors.items()}
     linkage = {f"{s}_{joint}": (f"{s}_{led}", ratio) for s in sides for joint, (led, ratio) in arm.linkage.items()}
-    return replace(arm, name=name, lerobot_type=name, mjcf=mjcf, motors=motors, linkage=linkage, **changes)
+    return replace(arm, name=name, lerobot_type=name, mjcf=mjcf, motors=motors, linkage=linkage, arm=arm, **changes)

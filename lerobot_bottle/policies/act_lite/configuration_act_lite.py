@@ -33,6 +33,8 @@ class ActLiteConfig(PreTrainedConfig):
     chunk_size: int = 16
     # Learn targets as offsets from the present state. Actions must then be in the state's order and units.
     relative_actions: bool = True
+    # For so many like arms in radians: see the tools' poses, and learn moves of the tools. It needs relative_actions.
+    tool_space_arms: int = 0
     # prefix: run `n_action_steps` of each chunk. ensemble: predict on every step and average the chunks.
     # adaptive: as prefix, but run `n_action_steps_moving` when the gripper is about to move.
     execution: str = "prefix"
@@ -46,6 +48,8 @@ class ActLiteConfig(PreTrainedConfig):
     temporal_ensemble_coeff: float = 0.01
 
     dim_model: int = 96
+    # Further hidden layers for the state and the finder's sightings.
+    state_layers: tuple[int, ...] = ()
     n_heads: int = 4
     dim_feedforward: int = 256
     n_encoder_layers: int = 0
@@ -53,6 +57,11 @@ class ActLiteConfig(PreTrainedConfig):
     # One decoder query predicts this many consecutive actions, which saves most of the decoder's work.
     actions_per_query: int = 4
     dropout: float = 0.0
+
+    # Errors below this, in scaled actions, count by their square. Then rare large ones, such as corrections, stand out.
+    loss_huber: float = 0.0
+    # If set, an action's weight in the loss falls by e over so many steps of the chunk.
+    loss_horizon: float = 0.0
 
     use_vae: bool = False
     latent_dim: int = 16
@@ -79,6 +88,11 @@ class ActLiteConfig(PreTrainedConfig):
         require_between("n_action_steps, which is a part of chunk_size,", self.n_action_steps, 1, self.chunk_size)
         if self.execution == "adaptive":
             require_between("n_action_steps_moving", self.n_action_steps_moving, 1, self.n_action_steps)
+        require_between("loss_huber", self.loss_huber, 0, 100)
+        require_between("loss_horizon", self.loss_horizon, 0, 10_000)
+        require_between(
+            "tool_space_arms, which needs relative_actions,", self.tool_space_arms, 0, 8 * self.relative_actions
+        )
         if self.finder and (self.backbone != "cnn" or self.augment_shift):
             raise UserError(
                 "The finder needs the cnn backbone, and frames that are not shifted. Use --policy.finder=false."

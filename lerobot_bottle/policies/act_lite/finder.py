@@ -1,5 +1,7 @@
 """The part of `act_lite` that finds the task's object in each frame, for objects that are only a few pixels wide."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -15,7 +17,7 @@ class Finder(nn.Module):
         self.heads = nn.ModuleList(nn.Linear(width, 4**level) for level, width in enumerate(channels[:3]))
         self.absent = nn.Parameter(torch.zeros(1))
 
-    def forward(self, maps: list[Tensor], shares: Tensor | None) -> tuple[Tensor, Tensor]:
+    def forward(self, maps: Sequence[Tensor], shares: Tensor | None) -> tuple[Tensor, Tensor]:
         """Each frame's sighting, and the loss against `shares`, the object's pixels in each patch, if they are known.
 
         A sighting says whether the object is in view, where, how it lies and how large it looks.

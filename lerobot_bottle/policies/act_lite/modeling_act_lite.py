@@ -1,4 +1,5 @@
 from collections import deque
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -6,15 +7,20 @@ import torch
 from lerobot.policies.pretrained import PreTrainedPolicy
 from lerobot.utils.constants import ACTION, OBS_ENV_STATE, OBS_STATE
 from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
 
 from lerobot_bottle.data import MARKS
+from lerobot_bottle.data.describe import simulated
 from lerobot_bottle.errors import UserError
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
 from lerobot_bottle.policies.act_lite.network import ActLiteNetwork
+from lerobot_bottle.policies.act_lite.tool_space import POSE_SIZE, ToolSpace
 from lerobot_bottle.policies.scales import INPUT_BOUND, Scaler
 from lerobot_bottle.policies.strict import StrictLoading
 from lerobot_bottle.policies.vision import augment, fit_image, load_imagenet_weights
+from lerobot_bottle.robots.robot import Robot
 from lerobot_bottle.runtime import ChunkQueue, execution_rule
+from lerobot_bottle.tasks import TaskOptions
 
 _FINDER_WEIGHT = 0.2
 
@@ -37,7 +43,11 @@ class ActLitePolicy(StrictLoading, PreTrainedPolicy):
         self.state_scaler = Scaler(joints, dataset_stats, OBS_STATE)
         self.env_scaler = Scaler(privileged, dataset_stats, OBS_ENV_STATE) if privileged else None
         self.action_scaler = Scaler(config.action_feature.shape[0], dataset_stats, ACTION, config.relative_actions)
-        self.network = ActLiteNetwork(config, joints * config.state_history + privileged)
+        self.tool_space = None
+        if arms := config.tool_space_arms:
+            robot = None if config.pretrained_path or dataset_meta is None else _robot(dataset_meta)
+            self.tool_space = ToolSpace(arms, config.action_feature.shape[0], robot)
+        self.network = ActLiteNetwork(config, joints * config.state_history + privileged + POSE_SIZE * arms)
         if config.backbone == "resnet18" and config.image_features and not config.pretrained_path:
             load_imagenet_weights(self.network.backbones[0].layers)
         self.reset()
@@ -87,19 +97,32 @@ class ActLitePolicy(StrictLoading, PreTrainedPolicy):
         """Absolute actions, shaped (batch, chunk, actions)."""
         self.eval()
         state, images, anchor = self._inputs(batch)
-        return self.network(state, images)[0] * self.action_scaler.scale + self.action_scaler.mean + anchor
+        return self._predict(state, images, anchor)[0] * self.action_scaler.scale + self.action_scaler.mean + anchor
 
     def forward(self, batch: dict[str, Tensor]) -> tuple[Tensor, dict[str, float]]:
+        config, is_pad = self.config, batch["action_is_pad"]
         state, images, anchor = self._inputs(batch)
         if self.training:
-            images = [augment(image, self.config.augment_color, self.config.augment_shift) for image in images]
-        target = self.action_scaler(batch[ACTION].reshape(len(state), self.config.chunk_size, -1) - anchor)
-        is_pad = batch["action_is_pad"]
-        marks = [batch.get(MARKS + key) for key in self.config.image_features]
-        predicted, kl, missed = self.network(state, images, (target, is_pad), marks)
-        l1 = ((predicted - target).abs().mean(dim=-1) * ~is_pad).sum() / (~is_pad).sum().clamp(min=1)
-        parts = {"l1_loss": l1.item(), "kl_loss": kl.item(), "finder_loss": missed.item()}
-        return l1 + self.config.kl_weight * kl + _FINDER_WEIGHT * missed, parts
+            images = [augment(image, config.augment_color, config.augment_shift) for image in images]
+        target = self.action_scaler(batch[ACTION].reshape(len(state), config.chunk_size, -1) - anchor)
+        marks = [batch.get(MARKS + key) for key in config.image_features]
+        predicted, kl, missed = self._predict(state, images, anchor, (target, is_pad), marks)
+        weight = ~is_pad * (-torch.arange(config.chunk_size).to(target) / (config.loss_horizon or inf)).exp()
+
+        def error(beta: float) -> Tensor:
+            errors = smooth_l1_loss(predicted, target, reduction="none", beta=beta).mean(dim=-1)
+            return (errors * weight).sum() / weight.sum().clamp(min=1)
+
+        parts = {"l1_loss": error(0).item(), "kl_loss": kl.item(), "finder_loss": missed.item()}
+        return error(config.loss_huber) + config.kl_weight * kl + _FINDER_WEIGHT * missed, parts
+
+    def _predict(self, state: Tensor, images: list[Tensor], anchor: Any, *known: Any) -> tuple[Tensor, Tensor, Tensor]:
+        """As the network's `forward`, with the chunk in scaled actions."""
+        if self.tool_space is None:
+            return self.network(state, images, *known)
+        scale, (poses, to_joints) = self.action_scaler.scale, self.tool_space(anchor[:, 0])
+        output, kl, missed = self.network(torch.cat([state, poses], dim=1), images, *known)
+        return self.tool_space.offsets(output, to_joints, scale) / scale, kl, missed
 
     def _inputs(self, batch: dict[str, Tensor]) -> tuple[Tensor, list[Tensor], Tensor | float]:
         """The network's state vector and images, and the pose that its actions are offsets from."""
@@ -117,6 +140,12 @@ class ActLitePolicy(StrictLoading, PreTrainedPolicy):
         images = [fit_image(batch[key], config.image_height, config.image_width) for key in config.image_features]
         anchor = history[:, -1:, : config.action_feature.shape[0]] if config.relative_actions else 0.0
         return torch.cat(parts, dim=1).clamp(-INPUT_BOUND, INPUT_BOUND), images, anchor
+
+
+def _robot(dataset_meta: Any) -> Robot:
+    if not (made := simulated(dataset_meta.root)):
+        raise UserError("Only our own datasets say which robot they are of. Use --policy.tool_space_arms=0.")
+    return TaskOptions.from_dict(made["env"]).info.robot
 
 
 def _require_matching_names(features: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """The network of `act_lite`, on normalised numbers."""
 
 from collections import OrderedDict
+from collections.abc import Sequence
 from contextlib import nullcontext
 from itertools import cycle, pairwise
 
@@ -89,7 +90,8 @@ class ActLiteNetwork(nn.Module):
         width, cameras = config.dim_model, len(config.image_features)
         self.chunk_size, self.latent_dim = config.chunk_size, config.latent_dim
         state_size += SIGHTING_SIZE * cameras * config.finder
-        self.state = nn.Sequential(nn.Linear(state_size, width), nn.ReLU(), nn.Linear(width, width))
+        hidden = [nn.Linear(*sizes) for sizes in pairwise([state_size, *config.state_layers, width])]
+        self.state = nn.Sequential(*(part for layer in hidden for part in (layer, nn.ReLU())), nn.Linear(width, width))
         self.backbones, self.finders = nn.ModuleList(), nn.ModuleList()
         if cameras:
             small = (
@@ -117,11 +119,18 @@ class ActLiteNetwork(nn.Module):
         if config.use_vae:
             self.embed_style = nn.Linear(config.latent_dim, width, bias=False)
 
+    def _features(self, images: list[Tensor]) -> list[Sequence[Tensor]]:
+        """Each camera's, by layer."""
+        if len(self.backbones) == len(images):
+            return [backbone(image) for backbone, image in zip(self.backbones, images, strict=True)]
+        # As one batch. Otherwise batch norm would train on each camera's statistics, and then run on their mean.
+        return list(zip(*(layer.chunk(len(images)) for layer in self.backbones[0](torch.cat(images))), strict=True))
+
     def _look(self, images: list[Tensor], marks: list[Tensor | None]) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:
         """The images' tokens, their layout, the finder's sightings and its loss."""
         halved = self.training and images[0].is_cpu and _NATIVE_BFLOAT16
         with torch.autocast("cpu", torch.bfloat16) if halved else nullcontext():
-            maps = [backbone(image) for backbone, image in zip(cycle(self.backbones), images)]
+            maps = self._features(images)
             tokens = self.project(torch.cat([own[-1].flatten(2).mT for own in maps], dim=1))
             found = [finder(own, marked) for finder, own, marked in zip(cycle(self.finders), maps, marks)]
             loss = sum((loss for _, loss in found), images[0].new_zeros(())) / len(images)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lerobot_bottle.robots.xtrainer import FINGER_TRAVEL_M, SIDES, XTRAINER, as_left
+from lerobot_bottle.robots.xtrainer import FINGER_TRAVEL_M
 from lerobot_bottle.tasks.block_lift import grasp
 from lerobot_bottle.tasks.block_lift.task import BlockLift
 from lerobot_bottle.tasks.scripting import Style, ramp
@@ -26,14 +26,9 @@ class Expert:
         self._target, self._stride_rad = np.zeros((task.worlds, 7)), np.zeros((task.worlds, 6))
         self._place, self._closing_rad = np.ones((task.worlds, 3)), np.zeros(task.worlds)
 
-    def _arm(self) -> np.ndarray:
-        """The working arm's true pose, as if it were the left one."""
-        task = self._task
-        return as_left(XTRAINER.from_rad(task.arm.joint_rad)[task.working()].reshape(task.worlds, -1), task.right)
-
     def reset(self, worlds: np.ndarray | slice = slice(None)) -> None:
         self._style.draw(worlds, self._task.seeds)
-        self.phase[worlds], self._target[worlds] = APPROACH, self._arm()[worlds]
+        self.phase[worlds], self._target[worlds] = APPROACH, self._task.working_arm()[worlds]
         self._held_steps[worlds] = self._loose_steps[worlds] = self._stride_rad[worlds] = 0
         self._look(worlds)
         start_rad, place = self._target[worlds, :6], self._place[worlds]
@@ -47,9 +42,10 @@ class Expert:
         self._closing_rad[worlds] = (np.arctan2(y, np.where(task.right, -x, x)) + np.pi / 2)[worlds]
 
     def act(self) -> np.ndarray:
-        task, style, arm = self._task, self._style, self._arm()
+        task, style, arm = self._task, self._style, self._task.working_arm()
+        self.phase[task.shoved] = APPROACH
         self._look(self.phase == APPROACH)
-        self._target[task.shoved, :6], self._stride_rad[task.shoved] = arm[task.shoved, :6], 0
+        self._target[task.shoved], self._stride_rad[task.shoved] = arm[task.shoved], 0
         xy = self._place[:, :2]
         rotation = grasp.tool_rotation(xy, self._closing_rad, self._goal_rad)
         # Tilted jaws open less, and come down as they close, so that the lower finger clears the table.
@@ -77,8 +73,7 @@ class Expert:
         stride[:, 5:] = stride[:, 5:].clip(-roll_most, roll_most)
         self._stride_rad += _SMOOTHING * (stride - self._stride_rad)
         self._target[:, :6] += self._stride_rad
-        either = XTRAINER.to_rad(np.tile(as_left(self._target, task.right), len(SIDES)))
-        return task.arm.as_read(np.where(task.working(), either, task.start_rad))
+        return task.as_action(self._target)
 
     def _advance(self, in_place: np.ndarray, aside_m: np.ndarray, opening: np.ndarray) -> None:
         held, phase = self._task.held(), self.phase.copy()

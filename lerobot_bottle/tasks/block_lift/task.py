@@ -10,9 +10,10 @@ from lerobot_bottle.robots.robot import Robot
 from lerobot_bottle.robots.xtrainer import BASES_APART_M, SIDES, START, XTRAINER, as_left
 from lerobot_bottle.sim.contacts import add_force_sensor
 from lerobot_bottle.sim.model import ModelFields, robot_spec
-from lerobot_bottle.sim.noise import bursts, uniform
+from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.sim.randomization import Draw
 from lerobot_bottle.tasks.block_lift import FOAM_M, BlockLiftOptions, grasp
+from lerobot_bottle.tasks.block_lift.faults import Faults
 from lerobot_bottle.tasks.lift_task import LiftTask
 from lerobot_bottle.tasks.table import add_table, harden_contacts
 
@@ -26,7 +27,7 @@ _REACHES = ("under 0.40 m", "0.40 to 0.50 m", "0.50 to 0.62 m", "over 0.62 m")
 _FINGERS = ("finger_a", "finger_b")
 _WORKTOP_BIT = 4
 _ASTRAY_SHARE = 0.25
-_KICK_RAD = (0.16, 0.1, 0.1, 0.16, 0.16, 0.3, 0)
+_UNSURE_RAD = (0.24, 0.15, 0.15, 0.24, 0.1, 0.2, 0)
 
 
 def _bearing_rad(distance_m: np.ndarray, sweep: np.ndarray) -> np.ndarray:
@@ -60,7 +61,7 @@ class BlockLift(LiftTask):
         self._tools = [self.batch.site(f"{side}_tool").xpos for side in SIDES]
         self._forces = {finger: [self.batch.sensor(f"{side}_{finger}") for side in SIDES] for finger in _FINGERS}
         self.right, self._idle_drift_rad = np.zeros(worlds, dtype=bool), np.zeros(worlds)
-        self.start_rad = np.zeros_like(self.arm.joint_rad)
+        self.start_rad, self._faults = np.zeros_like(self.arm.joint_rad), Faults(worlds)
 
     def driven(self) -> Robot:
         flipped = np.equal(XTRAINER.joints, self._flipped)
@@ -109,6 +110,7 @@ class BlockLift(LiftTask):
         if self.options.disturbances:
             self._lead_astray(pose, self.seeds[worlds], xy, self.right[worlds])
         self.arm.place(worlds, XTRAINER.to_rad(pose))
+        self._faults.reset(worlds)
         self.start_rad[worlds], self._idle_drift_rad[worlds] = self.arm.joint_rad[worlds], 0
 
     def lay_block(self, worlds: np.ndarray, xy: np.ndarray, yaw_rad: np.ndarray) -> None:
@@ -120,7 +122,7 @@ class BlockLift(LiftTask):
     def _lead_astray(self, pose: np.ndarray, seeds: np.ndarray, xy: np.ndarray, right: np.ndarray) -> None:
         """For some seeds, put the working arm where a miss leaves it: near the block, askew, and perhaps closed."""
         chance, height, roll, opening, *shift = uniform(seeds, "astray", 6).T
-        xy = grasp.mirrored(xy, right) + (0.05 + 0.1 * height[:, None]) * (np.column_stack(shift) - 0.5)
+        xy = grasp.mirrored(xy, right) + (0.08 + 0.12 * height[:, None]) * (np.column_stack(shift) - 0.5)
         xy *= np.minimum(1, (0.69 - 0.08 * height) / np.linalg.norm(xy, axis=1))[:, None]
         start_rad = np.tile(grasp.START_RAD, (len(xy), 1))
         position = np.column_stack([xy, self.surface_m + 0.045 + 0.13 * height])
@@ -128,8 +130,8 @@ class BlockLift(LiftTask):
         joint_rad[:, 5] = grasp.START_RAD[5] + 3.4 * (roll - 0.5)
         arm = as_left(np.column_stack([joint_rad, (3 * opening - 1).clip(0, 1)]), right)
         # In others, both arms have set off a little, as a learner's do when it is unsure which is nearer.
-        unsure = (2 * uniform(seeds, "unsure", pose.shape[1]) - 1) * np.tile(_KICK_RAD, len(SIDES))
-        pose += 1.5 * unsure * (chance > 1 - _ASTRAY_SHARE)[:, None]
+        unsure = (2 * uniform(seeds, "unsure", pose.shape[1]) - 1) * np.tile(_UNSURE_RAD, len(SIDES))
+        pose += unsure * (chance > 1 - _ASTRAY_SHARE)[:, None]
         rows = np.flatnonzero(chance < _ASTRAY_SHARE)
         pose.reshape(len(pose), len(SIDES), -1)[rows, right[rows].astype(int)] = arm[rows]
 
@@ -140,13 +142,21 @@ class BlockLift(LiftTask):
     def tool_position(self) -> np.ndarray:
         return np.where(self.right[:, None], self._tools[1], self._tools[0])
 
+    def working_arm(self) -> np.ndarray:
+        """Its true pose, as if it were the left one."""
+        return as_left(XTRAINER.from_rad(self.arm.joint_rad)[self.working()].reshape(self.worlds, -1), self.right)
+
+    def as_action(self, working_arm: np.ndarray) -> np.ndarray:
+        """The action that takes it to such a pose, and holds the other arm where it began."""
+        either = XTRAINER.to_rad(np.tile(as_left(working_arm, self.right), len(SIDES)))
+        return self.arm.as_read(np.where(self.working(), either, self.start_rad))
+
     def disturb(self, worlds: np.ndarray, command: np.ndarray) -> np.ndarray:
-        """A stiff arm does not yield to a shove, so its targets are kicked, and less so near the table."""
-        kicked, kick = bursts(self.seeds, self.control_step, len(_KICK_RAD), period=30)
-        height_m = self.tool_position()[:, 2] - self.surface_m
-        self.shoved[:] = kicked & ~self.held() & (height_m > 0.04)
-        strength = self.shoved * np.interp(height_m, (0.04, 0.12), (0.35, 1))
-        return command + self.working() * np.tile(strength[:, None] * kick * _KICK_RAD, len(SIDES))
+        block_m = grasp.mirrored(self.block.position, self.right)
+        self.shoved[:], astray = self._faults.apply(
+            self.seeds, self.control_step, self.working_arm(), block_m, self.held()
+        )
+        return np.where(self.shoved[:, None] & self.working(), self.as_action(astray), command)
 
     def grip_forces(self) -> dict[str, np.ndarray]:
         """Of whichever hand presses harder on the block."""

@@ -3,11 +3,11 @@
 import numpy as np
 
 from lerobot_bottle.cartesian import bounded
-from lerobot_bottle.tasks.cup_pour.rewards import POURED_RAD
 from lerobot_bottle.tasks.cup_pour.task import GRASP_AXES, CupPour
 from lerobot_bottle.tasks.cup_pour.views import LIFTED_M, REACH, Seen
 from lerobot_bottle.tasks.scripting import Style, ramp
 
+_POURED_RAD = np.radians(100)
 _STYLE = {"stride_m": (0.013, 0.017), "tilt_rad": (0.045, 0.06), "standoff_m": (0.06, 0.075)}
 
 
@@ -40,7 +40,7 @@ class Expert:
         aim = seen["spout_to_aim"]
         high = np.maximum(ramp(seen["cup_clearance"], 0.03, LIFTED_M), seen.tilt_rad > 0.3)
         tilt_rad = (1 - ramp(seen.size("spout_to_aim"), 0.015, 0.035)) * np.minimum(
-            style["tilt_rad"], 0.4 * (POURED_RAD - seen.tilt_rad)
+            style["tilt_rad"], 0.4 * (_POURED_RAD - seen.tilt_rad)
         )
         pitch = -tilt_rad[:, None] * GRASP_AXES[:, 0]
         level = 0.3 * np.cross(task.tool_rotation[:, :, 0], GRASP_AXES[:, 0])

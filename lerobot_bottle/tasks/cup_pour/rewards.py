@@ -6,13 +6,14 @@ from lerobot_bottle.tasks.cup_pour.views import FULL, LIFT, LIFTED_M, POUR, REAC
 from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS, gate
 
 MODES = ("sparse", "dense", "binary_gated", "gaussian_gated")
-POURED_RAD = np.radians(103)
+POURED_RAD = np.radians(120)
+"""The tilt that pays best. A learner stops well short of it, and the cup is empty from 90 degrees on."""
 
 _PRICES = {SUCCESS: 0.0, FAILURE: -15.0, EFFORT: -0.3, JERK: -0.6}
 _WEIGHTS: dict[str, dict[str, float]] = {
     REACH: {"reach": 3, "open": 1, "align": 2, "there": 3, "knock": -1.5},
     LIFT: {"align": 2, "there": 1, "close": 1, "grip": 1, "lift": 3, "upright": 2, "steady": 1.5},
-    POUR: {"align": 2, "close": 1, "grip": 1, "carry": 9, "upright": 2, "tilt": 14, "poured": 2, "spill": -8},
+    POUR: {"align": 2, "close": 1, "grip": 1, "carry": 9, "upright": 2, "tilt": 18, "poured": 2, "spill": -8},
 }
 WEIGHTS = {skill: weights | _PRICES for skill, weights in _WEIGHTS.items()}
 WEIGHTS[FULL] = WEIGHTS[LIFT] | WEIGHTS[POUR] | WEIGHTS[REACH] | {"steady": 0}
