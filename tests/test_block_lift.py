@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from conftest import ROOT, TINY, run_command
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,11 +17,13 @@ from lerobot_bottle.data import manifest
 from lerobot_bottle.evaluation import groups, report
 from lerobot_bottle.evaluation.statistics import behind, holm
 from lerobot_bottle.files import read_json
+from lerobot_bottle.policies.act_lite.tool_space import ToolSpace
 from lerobot_bottle.policies.checkpoint import locate
 from lerobot_bottle.release.bundle import copy_policy
 from lerobot_bottle.release.card import render_card
-from lerobot_bottle.robots.xtrainer import START, as_left
+from lerobot_bottle.robots.xtrainer import NOVA2, START, XTRAINER, as_left
 from lerobot_bottle.rollout import expert, rollout
+from lerobot_bottle.sim.tool import chain_of
 from lerobot_bottle.tasks.block_lift import BlockLiftOptions
 from lerobot_bottle.tasks.task import Outcome
 
@@ -190,3 +193,15 @@ def test_the_gpu_recipe_trains_and_select_plots_held_out_loss_against_success(tm
     )
     losses = [entry["held_out_loss"] for entry in read_json(tmp_path / "best/selection.json")["ranking"]]
     assert len(set(losses)) == 2 and (tmp_path / "best/selection.png").is_file()
+
+
+def test_a_move_in_tool_space_moves_the_tool_so_and_the_reference_exports(tmp_path):
+    space, state = ToolSpace(2, 14, XTRAINER), START + 0.2
+    moves = torch.zeros(1, 6, 14)
+    moves[0, range(6), [0, 1, 2, 7, 8, 9]] = 0.1
+    offsets = space.offsets(moves, space(torch.tensor(state).float()[None])[1], torch.ones(14))[0].numpy()
+    for arm, rows in ((slice(6), slice(3)), (slice(7, 13), slice(3, 6))):
+        (before, *after), (rotation, *_) = chain_of(NOVA2).pose(np.vstack([state[arm], (state + offsets)[rows, arm]]))
+        np.testing.assert_allclose((after - before) @ rotation, 0.004 * np.eye(3), atol=4e-4)
+    main(["export", f"--policy.path={POLICY}", f"--output_dir={tmp_path}"])
+    assert (tmp_path / "policy.onnx").is_file()
