@@ -24,7 +24,7 @@ from lerobot_bottle.release.card import render_card
 from lerobot_bottle.robots.xtrainer import NOVA2, START, XTRAINER, as_left
 from lerobot_bottle.rollout import expert, rollout
 from lerobot_bottle.sim.tool import chain_of
-from lerobot_bottle.tasks.block_lift import BlockLiftOptions
+from lerobot_bottle.tasks.block_lift import BlockLiftOptions, grasp
 from lerobot_bottle.tasks.task import Outcome
 
 BLOCK, POLICY = "--env.type=block_lift", "block_lift_act_lite"
@@ -65,15 +65,21 @@ def test_mirrored_scenes_give_mirrored_motion_and_jaws_that_straddle_the_block_a
 def test_a_fingertip_may_brush_the_table_and_the_arm_may_not():
     task = BlockLiftOptions(randomization="none").make(1)
     task.reset(np.array([0]))
-    target, brushed = task.agent_pos(), 0
-    while task.running[0] and brushed < 10:
-        target[0, [1, 3]] += [-0.008, 0.008]
-        task.step(target)
-        brushed += task.batch.site("left_tool").xpos[0, 2] < 0.0055
-    assert brushed == 10 and task.running[0]
-    while task.running[0]:
-        target[0, 3] -= 0.02
-        task.step(target)
+    task.lay_block(np.array([0]), np.array([[0.3, 0.5]]), np.zeros(1))
+    arm = task.working_arm()
+    position, rotation = grasp.ARM.pose(arm[:, :6])
+    for height_m in np.linspace(position[0, 2], 0.003, 60):
+        position[0, 2] = height_m
+        arm[:, :6] = grasp.ARM.solve(arm[:, :6], position, rotation, 2)[0]
+        task.step(task.as_action(arm))
+    for _ in range(10):
+        task.step(task.as_action(arm))
+    assert task.running[0] and task.evidence()["overlap_m"][0] > 0
+    task.reset(np.array([0]))
+    while task.running[0]:  # With the hand pointing up, the elbow comes down until the wrist lands.
+        arm = task.working_arm()
+        arm[0, [1, 4]] += [-0.06 * (arm[0, 4] < -1), -0.1 * (arm[0, 4] > -1.5)]
+        task.step(task.as_action(arm))
     assert task.outcome[0] == Outcome.CONTACT
 
 

@@ -18,7 +18,7 @@ from lerobot_bottle.tasks.cup_pour import CupPourOptions, rewards
 from lerobot_bottle.tasks.cup_pour.liquid import CAPACITY_M3, retained_m3
 from lerobot_bottle.tasks.cup_pour.task import GRASP_AXES
 from lerobot_bottle.tasks.cup_pour.vessels import CUP, VESSEL
-from lerobot_bottle.tasks.cup_pour.views import Seen
+from lerobot_bottle.tasks.cup_pour.views import NAMES, Seen
 from lerobot_bottle.tasks.task import Outcome
 
 POUR, POLICY = "--env.type=cup_pour", "cup_pour_hierarchical"
@@ -115,7 +115,12 @@ def test_the_reward_modes_pay_as_they_are_named():
     paid = {mode: earned(reward=mode) for mode in rewards.MODES}
     assert set(paid["sparse"]) == {0, 1, 3} and not paid["sparse"][:15].any()
     assert paid["dense"][0] > paid["gaussian_gated"][0] and all(totals[-1] > totals[0] for totals in paid.values())
-    assert np.diff(paid["binary_gated"]).max() > 1.5 * np.diff(paid["gaussian_gated"]).max()
+    seen = Seen(np.zeros((40, len(NAMES))))
+    seen["to_grasp"][:], seen["cup_axis.z"][:] = np.linspace(0.06, 0, 40)[:, None] * GRASP_AXES[:, 2], 1
+    binary, smooth = (
+        rewards.terms(seen, seen.held, GRASP_AXES, np.ones(40), mode, None)["close"] for mode in rewards.MODES[2:]
+    )
+    assert set(binary) == {0, 1} and smooth[0] < 0.01 and smooth[-1] == 1 and np.diff(smooth).max() < 0.1
 
 
 def test_a_gate_at_an_iteration_opens_at_once_or_by_degrees():

@@ -49,8 +49,14 @@ def test_signed_probes_move_the_tool_along_the_base_frames_axes():
     for _ in range(6):
         task.step(np.column_stack([probes * np.repeat([0.005, 0.02], 3), np.ones(12)]))
     shift, turn = task.tool_position - position, turn_between(rotation, task.tool_rotation)
-    moved = np.hstack([np.vecmat(shift, task.base_rotation) / 0.005, np.vecmat(turn, task.base_rotation) / 0.02])
-    assert (np.vecdot(moved, probes) / np.linalg.norm(moved, axis=1)).min() > 0.998
+    shift, turn, shifts = (
+        np.vecmat(shift, task.base_rotation),
+        np.vecmat(turn, task.base_rotation),
+        probes[:, :3].any(1),
+    )
+    moved = np.where(shifts[:, None], shift, turn)
+    cosines = np.vecdot(moved, probes[:, :3] + probes[:, 3:]) / np.linalg.norm(moved, axis=1)
+    assert cosines.min() > 0.998 and np.abs(shift[~shifts]).max() < 0.003 and np.abs(turn[shifts]).max() < 0.006
     np.testing.assert_allclose(
         task.agent_pos()[:, 7:10], np.vecmat(task.tool_position - task.base_position, task.base_rotation), atol=3e-3
     )

@@ -28,24 +28,30 @@ def idle_drift(names: list[str], states: list[np.ndarray]) -> tuple[dict[str, fl
     return figures, [note] * bool(drifting)
 
 
+def _gap(apart: np.ndarray) -> dict[str, float] | None:
+    """Where many pairs agree and many are far apart, with a gap that is wider than the spread of those that agree."""
+    if len(apart) < _MIN_EPISODES:
+        return None
+    apart, few = np.sort(apart), int(np.ceil(_MIN_SHARE * len(apart)))
+    stride = max(1, len(apart) // 20)  # So that a few strays do not hide the gap.
+    gaps = (apart[stride:] - apart[:-stride])[few - 1 : len(apart) - few - stride + 1]
+    near = few + int(gaps.argmax())
+    if gaps.max() <= max(_MIN_GAP_DEG, np.percentile(apart[:near], 75)):
+        return None
+    return {"share": round(1 - near / len(apart), 3), "apart_deg": round(float(np.median(apart[near:])), 1)}
+
+
 def split_joints(names: list[str], starts: np.ndarray, ends: np.ndarray) -> tuple[dict[str, Any], list[str]]:
     """The joints whose last targets fall into separate modes for like starts, and what to say of them.
 
-    Each episode is paired with the one that started most like it. In a split joint, many pairs agree and many are far
-    apart, with a gap between the two kinds that is wider than the spread of those that agree.
+    `starts` begin with the joints' first values. Each episode is paired with the one that started most like it, and a
+    joint is judged by the pairs in which it moved.
     """
-    found = {}
-    if len(starts) >= _MIN_EPISODES:
-        nearest = KDTree(starts).query(starts, k=2)[1]
-        partner = np.where(nearest[:, 0] == np.arange(len(starts)), nearest[:, 1], nearest[:, 0])
-        for name, apart in zip(names, np.sort(np.abs(ends - ends[partner]), axis=0).T, strict=True):
-            few = int(np.ceil(_MIN_SHARE * len(apart)))
-            # Over a twentieth of the pairs at a time, so that a few strays do not hide the gap.
-            stride = max(1, len(apart) // 20)
-            gaps = (apart[stride:] - apart[:-stride])[few - 1 : len(apart) - few - stride + 1]
-            near = few + int(gaps.argmax())
-            if gaps.max() > max(_MIN_GAP_DEG, np.percentile(apart[:near], 75)):
-                found[name] = {"share": round(1 - near / len(apart), 3), "apart_deg": round(np.median(apart[near:]), 1)}
+    nearest = KDTree(starts).query(starts, k=2)[1] % len(starts)
+    partner = np.where(nearest[:, 0] == np.arange(len(starts)), nearest[:, 1], nearest[:, 0])
+    moved, apart = np.abs(ends - starts[:, : len(names)]) > 1, np.abs(ends - ends[partner])
+    gaps = {name: _gap(apart[moved[:, joint] | moved[partner, joint], joint]) for joint, name in enumerate(names)}
+    found = {name: gap for name, gap in gaps.items() if gap}
     notes = [
         f"For like starts, {name} ends about {split['apart_deg']:.0f} degrees apart in {split['share']:.0%} of pairs. "
         "Always choose the same one among equivalent poses: a policy averages them."

@@ -5,7 +5,6 @@ from typing import Any
 
 from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.robots.panda import PANDA
-from lerobot_bottle.settings import merged
 from lerobot_bottle.sim.randomization import Range
 from lerobot_bottle.sim.ranges import ROOM_COLORS, appearance_ranges, precise_servo_ranges
 from lerobot_bottle.tasks.cup_pour import rewards, views
@@ -63,7 +62,6 @@ INFO = TaskInfo(
 class CupPourOptions(TaskOptions):
     info = INFO
 
-    obs_type: str = STATE
     # full, or one of its skills: reach, lift or pour
     task: str = FULL
     # liquid (a volume model) or beads (rigid bodies)
@@ -94,7 +92,7 @@ class CupPourOptions(TaskOptions):
         return replace(INFO, seconds=_SECONDS[self.task], rewards=weights, release_rules=rules)
 
     def stage(self, task: str) -> "CupPourOptions":
-        return CupPourOptions(task=task)
+        return CupPourOptions(task=task, obs_type=STATE)
 
     @property
     def hardware(self) -> dict[str, Any]:
@@ -102,8 +100,6 @@ class CupPourOptions(TaskOptions):
 
     @property
     def usual_policy(self) -> str:
-        if self.obs_type != STATE:
-            return "act_lite"
         return "hierarchical" if self.task == FULL else "ppo"
 
     @property
@@ -121,6 +117,4 @@ class CupPourOptions(TaskOptions):
             POUR: plan(240, 256, 3, 0.8),
         }
         manager = plan(60, 256, 4, 0.45, hidden_sizes=[64, 64], initial_std=0.5, entropy_coef=0.0, gamma=0.8)
-        seen = {"env": {"obs_type": "pixels_agent_pos"}}
-        own = {"ppo": ppo[self.task], "hierarchical": manager, "act_lite": seen, "act": seen}
-        return merged(super().recipes, own)
+        return super().recipes | {"ppo": ppo[self.task], "hierarchical": manager}
