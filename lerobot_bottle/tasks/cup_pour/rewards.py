@@ -13,7 +13,7 @@ _PRICES = {SUCCESS: 0.0, FAILURE: -15.0, EFFORT: -0.3, JERK: -0.6}
 _WEIGHTS: dict[str, dict[str, float]] = {
     REACH: {"reach": 3, "open": 1, "align": 2, "there": 3, "knock": -1.5},
     LIFT: {"align": 2, "there": 1, "close": 1, "grip": 1, "lift": 3, "upright": 2, "steady": 1.5},
-    POUR: {"align": 2, "close": 1, "grip": 1, "carry": 9, "upright": 3, "tilt": 18, "poured": 2, "spill": -8},
+    POUR: {"align": 2, "close": 1, "grip": 1, "carry": 9, "upright": 2, "tilt": 18, "poured": 2, "spill": -8},
 }
 WEIGHTS = {skill: weights | _PRICES for skill, weights in _WEIGHTS.items()}
 WEIGHTS[FULL] = WEIGHTS[LIFT] | WEIGHTS[POUR] | WEIGHTS[REACH] | {"steady": 0}
@@ -45,7 +45,7 @@ def terms(
     lead_in = 0.5 if mode == "gaussian_gated" else 1e-9  # A binary gate opens at the very iteration.
     near = passed(miss_m, 0.4) if early is None else passed(max(early, 0), lead_in)
     around = near * passed(miss_m, 0.02)
-    lifted = around * held * passed(np.maximum(LIFTED_M - clearance_m, 0) * (1 - gate(aim_m, 0.08)), 0.06)
+    lifted = around * held * passed(np.maximum(LIFTED_M - clearance_m, 0) * (tilt_rad < 0.3), 0.06)
     aimed = lifted * passed(aim_m, 0.05)
     # Once the cup is held, the pitch is for pouring.
     turn_rad = seen["turn_to_grasp"] @ axes
