@@ -14,6 +14,7 @@ policy:
   finder: false
   tool_space_arms: 0
   state_layers: []
+  state_history: 1
   loss_huber: 0
   loss_horizon: 0
   augment_color: 0.2

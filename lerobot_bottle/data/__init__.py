@@ -6,8 +6,10 @@ FORMAT_VERSION = 1
 CACHE_FORMAT = "lerobot_bottle_cache"
 """The `storage_format` under which LeRobot finds the reader of training caches."""
 CACHE_READER = "lerobot_bottle.data.cache"
+PATCH = 4
+"""The side in pixels of the patches that `act_lite` reads, and that marks are counted in."""
 MARKS = "observation.marks."
-"""In a training cache, before a camera's key: how many of the object's pixels each patch of 4 by 4 has."""
+"""In a training cache, before a camera's key: how many of the object's pixels each patch has."""
 
 DISTURBED = "disturbed"
 """A column of our datasets: whether a disturbance acted during the step."""

@@ -12,7 +12,7 @@ from lerobot.datasets.utils import DEFAULT_VIDEO_PATH
 from lerobot.datasets.video_utils import get_video_info
 
 from lerobot_bottle.contract import IMAGES, Description
-from lerobot_bottle.data import CACHE_FORMAT, MARKS
+from lerobot_bottle.data import CACHE_FORMAT, MARKS, PATCH
 from lerobot_bottle.data.source import Recording
 from lerobot_bottle.data.stats import Stats, image_stats, like_a_degree, sample_pixels
 from lerobot_bottle.files import atomic
@@ -26,7 +26,6 @@ from lerobot_bottle.video import mp4_writer, replay
 FRAMES_PATH = "frames/{key}/chunk-{chunk_index:03d}/file-{file_index:03d}.npy"
 FRAME_INDEX = "index"
 
-_PATCH = 4
 _STILL_STEPS, _STILL_DEG, _STILL_THINNING = 8, 1.5, 3
 
 
@@ -142,9 +141,9 @@ class SampledFrames(Images):
         frames = self._cameras.render(seeds, steps, qpos, looks)
         arrays = {key: frames[name][..., :3] for name, key in self._keys.items()}
         for name, key in self._keys.items() if self._task.info.marked else ():
-            rows, columns = (side // _PATCH for side in self._size)
-            marked = frames[name][:, : rows * _PATCH, : columns * _PATCH, 3]
-            arrays[MARKS + key] = marked.reshape(-1, rows, _PATCH, columns, _PATCH).sum(axis=(2, 4), dtype=np.uint8)
+            rows, columns = (side // PATCH for side in self._size)
+            marked = frames[name][:, : rows * PATCH, : columns * PATCH, 3]
+            arrays[MARKS + key] = marked.reshape(-1, rows, PATCH, columns, PATCH).sum(axis=(2, 4), dtype=np.uint8)
         return arrays
 
     @cached_property

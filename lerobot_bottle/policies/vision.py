@@ -6,6 +6,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor
 
+from lerobot_bottle.data import PATCH
 from lerobot_bottle.errors import UserError
 from lerobot_bottle.runtime import centre_crop
 
@@ -31,6 +32,14 @@ def augment(image: Tensor, color: float, shift_px: float) -> Tensor:
     if color:
         image = (image * image.new_empty(count, 3, 1, 1).uniform_(1 - color, 1 + color)).clamp_(max=1)
     return image
+
+
+def jolt(image: Tensor, marks: Tensor | None, chance: float) -> tuple[Tensor, Tensor | None]:
+    """Now and then, move a whole batch by one patch, and its marks with it."""
+    patches = (torch.multinomial(torch.tensor([chance / 2, 1 - chance, chance / 2]), 2, replacement=True) - 1).tolist()
+    if not any(patches):
+        return image, marks
+    return image.roll([PATCH * n for n in patches], (2, 3)), None if marks is None else marks.roll(patches, (1, 2))
 
 
 def load_imagenet_weights(resnet18: torch.nn.Module) -> None:

@@ -71,6 +71,8 @@ class ActLiteConfig(PreTrainedConfig):
     augment_color: float = 0.2
     # In training, each image is moved by up to this many pixels.
     augment_shift: float = 0.0
+    # In training, the chance that a wrist camera's frames are moved by 4 pixels, on each axis. The finder allows this.
+    augment_wrist_jolt: float = 0.0
 
     optimizer_lr: float = 2e-3
     optimizer_lr_resnet: float = 1e-4
@@ -88,6 +90,7 @@ class ActLiteConfig(PreTrainedConfig):
         require_between("n_action_steps, which is a part of chunk_size,", self.n_action_steps, 1, self.chunk_size)
         if self.execution == "adaptive":
             require_between("n_action_steps_moving", self.n_action_steps_moving, 1, self.n_action_steps)
+        require_between("augment_wrist_jolt", self.augment_wrist_jolt, 0, 1)
         require_between("loss_huber", self.loss_huber, 0, 100)
         require_between("loss_horizon", self.loss_horizon, 0, 10_000)
         require_between(

@@ -17,7 +17,7 @@ from lerobot_bottle.policies.act_lite.network import ActLiteNetwork
 from lerobot_bottle.policies.act_lite.tool_space import POSE_SIZE, ToolSpace
 from lerobot_bottle.policies.scales import INPUT_BOUND, Scaler
 from lerobot_bottle.policies.strict import StrictLoading
-from lerobot_bottle.policies.vision import augment, fit_image, load_imagenet_weights
+from lerobot_bottle.policies.vision import augment, fit_image, jolt, load_imagenet_weights
 from lerobot_bottle.robots.robot import Robot
 from lerobot_bottle.runtime import ChunkQueue, execution_rule
 from lerobot_bottle.tasks import TaskOptions
@@ -102,10 +102,12 @@ class ActLitePolicy(StrictLoading, PreTrainedPolicy):
     def forward(self, batch: dict[str, Tensor]) -> tuple[Tensor, dict[str, float]]:
         config, is_pad = self.config, batch["action_is_pad"]
         state, images, anchor = self._inputs(batch)
-        if self.training:
-            images = [augment(image, config.augment_color, config.augment_shift) for image in images]
-        target = self.action_scaler(batch[ACTION].reshape(len(state), config.chunk_size, -1) - anchor)
         marks = [batch.get(MARKS + key) for key in config.image_features]
+        for index, key in enumerate(config.image_features if self.training else ()):
+            images[index] = augment(images[index], config.augment_color, config.augment_shift)
+            if config.augment_wrist_jolt and "wrist" in key:
+                images[index], marks[index] = jolt(images[index], marks[index], config.augment_wrist_jolt)
+        target = self.action_scaler(batch[ACTION].reshape(len(state), config.chunk_size, -1) - anchor)
         predicted, kl, missed = self._predict(state, images, anchor, (target, is_pad), marks)
         weight = ~is_pad * (-torch.arange(config.chunk_size).to(target) / (config.loss_horizon or inf)).exp()
 

@@ -8,10 +8,10 @@ from itertools import cycle, pairwise
 import torch
 from torch import Tensor, nn
 
+from lerobot_bottle.data import PATCH
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
 from lerobot_bottle.policies.act_lite.finder import SIGHTING_SIZE, Finder
 
-_PATCH = 4
 _DARK = 0.06  # Darker values are mostly noise.
 # Where the CPU has it, images are trained on in half precision, which saves a third of the time.
 _NATIVE_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
@@ -25,14 +25,14 @@ class SmallCnn(nn.Module):
         super().__init__()
         self._logarithmic = logarithmic
         # A strided convolution written as a matrix product, which on a CPU takes half the time.
-        self.stem = nn.Linear(3 * _PATCH**2, channels[0], bias=False)
+        self.stem = nn.Linear(3 * PATCH**2, channels[0], bias=False)
         self.layers = nn.Sequential(nn.BatchNorm2d(channels[0]), nn.ReLU(inplace=True))
         for before, after in pairwise(channels):
             self.layers.extend([nn.Conv2d(before, after, 3, 2, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(True)])
 
     def forward(self, image: Tensor) -> list[Tensor]:
         """Each layer's features."""
-        patches = image.unfold(2, _PATCH, _PATCH).unfold(3, _PATCH, _PATCH).permute(0, 2, 3, 1, 4, 5).flatten(3)
+        patches = image.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH).permute(0, 2, 3, 1, 4, 5).flatten(3)
         if self._logarithmic:
             patches.add_(_DARK).log_()
         # Without its mean colour, an image shows contrast, which means the same on every table.

@@ -98,8 +98,10 @@ class BlockLiftOptions(TaskOptions):
         frames = {"observation_height": 84, "observation_width": 112}
         encoder = {"image_height": 84, "image_width": 112, "shared_backbone": True, "cnn_channels": [32, 32, 48, 64]}
         decoder = {"state_layers": [256, 256], "n_decoder_layers": 1, "actions_per_query": 16, "tool_space_arms": 2}
-        learning = {"finder": True, "augment_color": 0, "loss_huber": 1.0, "loss_horizon": 8}
+        learning = {"finder": True, "augment_color": 0, "loss_huber": 0.5, "loss_horizon": 8}
+        learning |= {"state_history": 3}  # Jaws that stand still, part open, are holding the block.
+        learning |= {"augment_wrist_jolt": 0.3}  # Or it would let go of a block that a turned camera shows off centre.
         rule = {"chunk_size": 32, "n_action_steps": 8, "gripper_indices": [6, 13], "gripper_motion": 0.2}
         data = {"demonstrations": 2000, "demonstration_randomization": "block_demonstrations"}
-        own = {"steps": 8000, "dataset": {"eval_split": 0.04}, "policy": encoder | decoder | learning | rule}
+        own = {"steps": 12_000, "dataset": {"eval_split": 0.04}, "policy": encoder | decoder | learning | rule}
         return {"act_lite": own | {"env": frames | data}, "act": {"env": frames}}
