@@ -26,7 +26,7 @@ from lerobot_bottle.tasks.bottle_lift_ur5 import BottleLiftUr5Options
 from lerobot_bottle.tasks.options import VALIDATION_SEEDS
 
 REFERENCE, ENV, SEEDS = "bottle_lift_ur5_act_lite", BottleLiftUr5Options(), VALIDATION_SEEDS[:256]
-SHORT = {"--policy.type": "act_lite", "--env.type": "bottle_lift_ur5", "--steps": 3000, "--env.demonstrations": 800}
+SHORT = {"--policy.type": "act_lite", "--env.type": "bottle_lift_ur5", "--steps": 2500, "--env.demonstrations": 600}
 PARTS: dict[str, dict] = {
     "whole": {},
     "no_history": {"--policy.state_history": 1},

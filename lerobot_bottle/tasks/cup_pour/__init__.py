@@ -111,7 +111,7 @@ class CupPourOptions(TaskOptions):
             return {"steps": 20 * iterations, "save_freq": 5 * iterations, "batch_size": 512, "policy": policy}
 
         ppo = {
-            FULL: plan(500, 256, 3, 0.5),
+            FULL: plan(520, 256, 3, 0.5),  # As many control steps as the three skills and the manager together.
             REACH: plan(150, 256, 3, 0.7),
             LIFT: plan(80, 256, 2, 0.7),
             POUR: plan(240, 256, 3, 0.8),
