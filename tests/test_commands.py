@@ -35,7 +35,7 @@ def test_list_and_help(capsys):
         (["evaluate", ENV, "--policy.path=nowhere"], f"Valid: expert, zero, {REFERENCE}"),
         (["evaluate", ENV, f"--policy.path={REFERENCE}", "--env.cameras=wrist"], "images.front is missing"),
         (["evaluate", ENV, f"--policy.path={REFERENCE}", "--env.servo=12v"], "--env.transfer=true"),
-        (["evaluate", ENV, f"--policy.path={REFERENCE}", "--sample"], "a distribution to sample from"),
+        (["evaluate", ENV, f"--policy.path={REFERENCE}", "--sample"], "no distribution to sample from"),
         (["evaluate", ENV, f"--policy.path={REFERENCE}", "--policy.rule=best"], "Valid: prefix, adaptive, ensemble"),
         (["compare", ENV], "--against.path"),
         (["select", ENV], "--policy.path"),

@@ -90,7 +90,7 @@ def test_an_action_stays_near_the_state_and_within_the_limits(output, place):
     env = options()
     (low, high), policy = env.action_limits, make_trainer(rollout_worlds=1)[0].policy
     state = torch.tensor(low + place * (high - low)).float()
-    action = policy.to_action(torch.tensor(output), state).numpy()
+    action = policy.to_action(torch.tensor(output), {"observation.state": state}).numpy()
     assert (np.abs(action - state.numpy()) <= np.add(env.info.max_lead, 1e-4)).all()
     assert (action >= low - 1e-4).all() and (action <= high + 1e-4).all()
 

@@ -23,7 +23,8 @@ class BallTouch(Task):
         spec = robot_spec(self.info.robot)
         add_table(spec, centre=(0.4, 0), half_size=(0.6, 0.6))
         spec.add_material(name="ball")
-        spec.worldbody.add_body(name="ball", pos=BALL_M).add_geom(size=[0.03, 0, 0], material="ball", **DRAWN)
+        ball = spec.worldbody.add_body(name="ball", pos=BALL_M)
+        ball.add_geom(type=mujoco.mjtGeom.mjGEOM_SPHERE, size=[0.03, 0, 0], material="ball", **DRAWN)
         return spec
 
     def shape_scene(self, fields: ModelFields, draw: Draw) -> None:
