@@ -139,6 +139,7 @@ def test_the_manager_goes_back_to_reaching_where_a_fixed_order_cannot():
         for rule in ("manager", "sequence")
     )
     assert manager["moved_at_the_grasp"]["successes"] >= 0.75 * manager["moved_at_the_grasp"]["episodes"]
+    assert manager["slipped"]["successes"] > fixed["slipped"]["successes"]
     assert fixed["moved_at_the_grasp"]["successes"] < 0.5 * fixed["moved_at_the_grasp"]["episodes"]
 
 
