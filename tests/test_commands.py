@@ -32,7 +32,7 @@ def test_list_and_help(capsys):
         (["evaluate"], "--env.type. Valid: bottle_lift"),
         (["evaluate", "--env.type=bottle"], "Valid: bottle_lift"),
         (["evaluate", ENV, "--env.cameras=top"], "'top'. Valid: front, wrist"),
-        (["evaluate", ENV, "--policy.path=nowhere"], f"Valid: expert, zero, {REFERENCE}"),
+        (["evaluate", ENV, "--policy.path=nowhere"], "Valid: expert, zero, block_lift_act_lite"),
         (["evaluate", ENV, f"--policy.path={REFERENCE}", "--env.cameras=wrist"], "images.front is missing"),
         (["evaluate", ENV, f"--policy.path={REFERENCE}", "--env.servo=12v"], "--env.transfer=true"),
         (["evaluate", ENV, f"--policy.path={REFERENCE}", "--sample"], "no distribution to sample from"),
