@@ -2,9 +2,9 @@
 
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import batched
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -70,8 +70,16 @@ class Episode:
     shoved: np.ndarray
     evidence: dict[str, np.ndarray]
 
+    def __post_init__(self) -> None:
+        self.outcome = Outcome(self.outcome)
+
     def __len__(self) -> int:
         return len(self.action)
+
+    def outline(self) -> "Episode":
+        """Without its steps."""
+        arrays: dict[str, Any] = {name: np.empty(0) for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **arrays, evidence={})
 
 
 def rollout(task: Task, actor: Actor, seeds: Iterable[int]) -> Iterator[Episode]:
@@ -94,7 +102,7 @@ def rollout(task: Task, actor: Actor, seeds: Iterable[int]) -> Iterator[Episode]
             clipped = (np.abs(action - action.clip(*limits)) > _ROUNDING).any(axis=1).mean()
             yield Episode(
                 seed,
-                Outcome(task.outcome[world]),
+                task.outcome[world],
                 {name: float(values[world]) for name, values in metrics.items()} | {"clipped_share": float(clipped)},
                 {axis: str(labels[world]) for axis, labels in groups.items()},
                 *(qpos, agent_pos, environment_state, action, shoved),

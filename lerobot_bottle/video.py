@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import numpy as np
@@ -20,12 +21,12 @@ _FRAMES_AT_ONCE = 32
 
 @contextmanager
 def mp4_writer(
-    path: Path, fps: int, height: int, width: int, keyframe_every: int, crf: int = 20
+    file: Path | BinaryIO, fps: int, height: int, width: int, keyframe_every: int, crf: int = 20
 ) -> Iterator["Mp4Writer"]:
-    """An H.264 file, which appears at `path` when it is whole."""
+    """H.264, whose bytes do not depend on the number of cores."""
     av.logging.set_level(None)  # LeRobot turns FFmpeg's log on, where the encoder prints 15 lines a file.
-    with atomic(path) as partial, av.open(str(partial), "w", format="mp4") as container:
-        settings = {"crf": str(crf), "preset": "veryfast", "g": str(keyframe_every), "bf": "0"}
+    with av.open(file, "w", format="mp4") as container:
+        settings = {"crf": str(crf), "preset": "veryfast", "g": str(keyframe_every), "bf": "0", "threads": "1"}
         stream = container.add_stream("libx264", rate=fps, options=settings)
         stream.height, stream.width = height, width
         stream.pix_fmt = "yuv444p" if height % 2 or width % 2 else "yuv420p"  # The usual one needs even sides.
@@ -93,7 +94,7 @@ def _compose(scene: np.ndarray, views: dict[str, np.ndarray], caption: str) -> n
 
 def write_video(path: Path, pictures: Iterable[np.ndarray], fps: int) -> None:
     first = next(rest := iter(pictures))
-    with mp4_writer(path, fps, first.shape[0], first.shape[1], keyframe_every=60, crf=27) as writer:
+    with atomic(path) as new, mp4_writer(new, fps, first.shape[0], first.shape[1], keyframe_every=60, crf=27) as writer:
         writer.write(chain([first], rest))
 
 

@@ -52,7 +52,8 @@ def write_v21(root, convert=lambda v: v, names=SO101.feature_names, cameras=("to
         columns = {STATE: list(state), "action": list(action), "frame_index": steps, "episode_index": index}
         pd.DataFrame(columns | {"task_index": index}).to_parquet(root / f"data/chunk-000/episode_{index:06d}.parquet")
         for key in keys:
-            with mp4_writer(root / f"videos/chunk-000/{key}/episode_{index:06d}.mp4", 30 // every, 48, 64, 2) as video:
+            (folder := root / "videos/chunk-000" / key).mkdir(parents=True, exist_ok=True)
+            with mp4_writer(folder / f"episode_{index:06d}.mp4", 30 // every, 48, 64, 2) as video:
                 video.write(np.full((48, 64, 3), brightness(step * every), np.uint8) for step in steps)
         rows.append({"episode_index": index, "length": len(state)})
     tasks = [{"task_index": i, "task": f"Task {i}"} for i in range(len(rows))]

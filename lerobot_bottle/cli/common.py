@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lerobot_bottle.errors import UserError, require_between
+from lerobot_bottle.files import require_new
 from lerobot_bottle.tasks import TaskOptions
 from lerobot_bottle.tasks.options import MAX_EPISODES, MAX_SEED
 
@@ -92,3 +93,13 @@ def seed_range(first: int, episodes: int) -> range:
 
 def output_folder(given: Path | None, command: str) -> Path:
     return given.expanduser() if given else Path("outputs") / command / f"{datetime.now():%Y-%m-%d_%H-%M-%S}"
+
+
+def shared_output(given: Path | None, command: str, result: str) -> Path:
+    """The folder for the new file `result`. A follower that starts late may find it there already."""
+    from lerobot_bottle.workers import rank_and_count
+
+    out = output_folder(given, command)
+    if not rank_and_count()[0]:
+        require_new(out / result)
+    return out

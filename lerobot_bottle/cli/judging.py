@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lerobot_bottle.cli.common import Command, PolicyFolder, PolicySource, output_folder, seed_range
+from lerobot_bottle.cli.common import Command, PolicyFolder, PolicySource, output_folder, seed_range, shared_output
 from lerobot_bottle.errors import UserError, require_between
 from lerobot_bottle.files import require_new, write_json
 from lerobot_bottle.tasks import TaskOptions
@@ -52,11 +52,12 @@ class Evaluate(Playing):
     def execute(self) -> None:
         from lerobot_bottle.evaluation import assess, groups, report
 
-        out = output_folder(self.output_dir, "eval")
-        require_new(out / report.FILE)
+        out = shared_output(self.output_dir, "eval", report.FILE)
         require_between("--batch_size", 1 if self.batch_size is None else self.batch_size, 1, MAX_WORLDS)
         player, rules = self.player(self.sample), assess.check_rules(self.env, self.release_rules)
-        result = assess.assess(player, self.seeds, out, self.batch_size, self.baselines, self.videos, rules)
+        result = assess.assess(
+            player, self.seeds, out, self.batch_size, self.baselines, self.videos, rules, shared=True
+        )
         print(f"Success: {report.headline(result)}")
         print("Outcomes:", ", ".join(f"{name} {count}" for name, count in result["outcomes"].items()))
         for weak in result["weak_groups"]:
@@ -86,8 +87,7 @@ class Suite(Playing):
             raise UserError(
                 "A suite sets the randomisation itself. Put yours among the `conditions` of a --suite file."
             )
-        out = output_folder(self.output_dir, "suite")
-        require_new(out / suite.FILE)
+        out = shared_output(self.output_dir, "suite", suite.FILE)
         result = suite.run(self.player(), suite.read_conditions(self.suite, self.env.info), self.seeds, out)
         for name, scores in result["conditions"].items():
             print(f"{name:<16} expert {scores['expert']['successes']:>4}   policy {report.headline(scores['policy'])}")

@@ -96,7 +96,8 @@ class Collect(Command):
         root = self.dataset.folder()
         env = self.env if "disturbances" in self.env_flags else replace(self.env, disturbances=True)
         mix = Mix(self.recordings, env) if self.recordings else None
-        counts = collect(env, root, self.episodes, self.seed, 1, teacher(self.teacher, env), mix, self.eval_split)
+        player = teacher(self.teacher, env)
+        counts = collect(env, root, self.episodes, self.seed, 1, player, mix, self.eval_split, shared=True)
         print(f"{root}: {counts['kept']} episodes kept of {counts['attempted']} attempted")
 
 

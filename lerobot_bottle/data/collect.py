@@ -1,7 +1,8 @@
 """Collecting demonstrations, from the scripted expert or from a trained teacher."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import batched, count, islice
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from lerobot_bottle import workers
 from lerobot_bottle.contract import PROVENANCE
 from lerobot_bottle.data import FORMAT_VERSION, manifest
 from lerobot_bottle.data.images import Images, SampledFrames, Videos
@@ -18,9 +20,9 @@ from lerobot_bottle.data.writer import DatasetWriter
 from lerobot_bottle.errors import UserError, require_between
 from lerobot_bottle.evaluation.report import Player
 from lerobot_bottle.files import resumable
-from lerobot_bottle.rollout import Actor, Episode, HoldStill, expert, rollout
+from lerobot_bottle.rollout import Episode, HoldStill, expert, rollout
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_EPISODES, MAX_SEED, TaskOptions
-from lerobot_bottle.tasks.task import Outcome, Task
+from lerobot_bottle.tasks.task import Outcome
 
 _WORLDS = 256
 _PLACEHOLDER_STEPS = 10
@@ -47,12 +49,14 @@ def collect(
     teacher: Player | None = None,
     mix: Mix | None = None,
     eval_split: float = 0.0,
+    shared: bool = False,
 ) -> dict[str, int]:
     """Fill `root` with `episodes` successes, from consecutive seeds, continuing from what is there.
 
     A `frame_stride` of 1 gives a standard dataset with videos. More gives a training cache with fewer images.
     A `teacher` plays in place of the scripted expert, and a `mix` puts its recordings first. The manifest lists
-    the last `eval_split` of the episodes as held out. Returns the counts `attempted` and `kept`.
+    the last `eval_split` of the episodes as held out. If `shared`, the launched processes play and draw for the first.
+    Returns the counts `attempted` and `kept`.
     """
     require_between("The number of episodes", episodes, 1, MAX_EPISODES)
     require_between("The first seed of demonstrations", first_seed, FIRST_TRAINING_SEED, MAX_SEED // 2)
@@ -64,7 +68,14 @@ def collect(
     task = replace(options, residual=bool(teacher and teacher.env.residual)).make(min(_WORLDS, episodes + 8))
     actor = teacher.actor(task) if teacher else expert(task)
     images = Videos(options.describe(), task) if frame_stride == 1 else SampledFrames(task, frame_stride)
-    with resumable(root, PROVENANCE, job, "--dataset.root"):
+
+    def work(part: dict[str, Any]) -> Any:
+        if "first_seed" in part:
+            return [vars(e) for e in rollout(task, actor, range(part["first_seed"], part["first_seed"] + task.worlds))]
+        return images.draw([Episode(**fields) for fields in part["episodes"]])
+
+    team = workers.shared(work, job | {"batch": task.worlds}) if shared else nullcontext(workers.alone(work))
+    with team as spread, resumable(root, PROVENANCE, job, "--dataset.root"):
         recordings = mix.recordings if mix else []
         writer = _writer(root, options, images, first_seed, recordings)
         for recorded in batched(recordings[writer.episodes :], Videos.episodes_per_file):
@@ -74,11 +85,20 @@ def collect(
                 f"{root} already has {len(writer.seeds)} episodes and is left as it is. "
                 "Ask for at least as many, or choose another --dataset.root."
             )
-        groups = manifest.groups_of(task, writer.seeds)
-        played = _balanced(_successes(task, actor, writer.next_seed), options.info.balanced_by, groups)
+        groups = [row["groups"] for row in manifest.read(root)[: len(writer.seeds)]]
+        groups += manifest.groups_of(task, writer.seeds[len(groups) :])  # An interruption left these out of it.
+        batches = spread({"first_seed": seed} for seed in count(writer.next_seed, task.worlds))
+        played = _successes(Episode(**fields) for batch in batches for fields in batch)
+        wanted = islice(_balanced(played, options.info.balanced_by, groups), episodes - len(writer.seeds))
+        waiting: deque[tuple[Episode, ...]] = deque()
+
+        def post(shard: tuple[Episode, ...]) -> dict[str, Any]:
+            waiting.append(shard)
+            return {"episodes": [vars(episode) for episode in shard]}
+
         with tqdm(desc="Collecting", total=episodes, initial=len(writer.seeds), unit="episode") as progress:
-            for shard in batched(islice(played, episodes - len(writer.seeds)), images.episodes_per_file):
-                writer.append(shard, source=teacher.identity["type"] if teacher else "expert")
+            for drawn in spread(map(post, batched(wanted, images.episodes_per_file))):
+                writer.append(shard := waiting.popleft(), teacher.identity["type"] if teacher else "expert", drawn)
                 groups += [episode.groups for episode in shard]
                 progress.update(len(shard))
         manifest.write(root, writer.episodes, writer.seeds, groups, eval_split)
@@ -110,9 +130,9 @@ def _job(options: TaskOptions, first_seed: int, frame_stride: int) -> dict[str, 
     }
 
 
-def _successes(task: Task, actor: Actor, first_seed: int) -> Iterator[Episode]:
+def _successes(episodes: Iterator[Episode]) -> Iterator[Episode]:
     failures = 0
-    for episode in rollout(task, actor, count(first_seed)):
+    for episode in episodes:
         failures = 0 if episode.outcome is Outcome.SUCCESS else failures + 1
         if failures == _MAX_FAILURES_IN_A_ROW:
             raise UserError(
@@ -129,7 +149,12 @@ def _balanced(episodes: Iterator[Episode], axis: str, earlier: list[dict[str, st
     for episode in episodes:
         group = episode.groups.get(axis)
         counts[group] += 0
-        # A group that the demonstrator hardly ever manages must not stop the others for good.
-        if counts[group] < min(counts.values()) + _MAX_LEAD or (waited := waited + 1) > _MAX_WAIT:
-            counts[group], waited = counts[group] + 1, waited * (counts[group] > min(counts.values()))
-            yield episode
+        lead = counts[group] - min(counts.values())
+        if not lead:
+            waited = 0
+        elif lead >= _MAX_LEAD:
+            waited += 1
+            if waited <= _MAX_WAIT:  # A group that the demonstrator hardly ever manages must not stop the others.
+                continue
+        counts[group] += 1
+        yield episode

@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
+from io import BytesIO
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from lerobot.datasets.utils import DEFAULT_VIDEO_PATH
@@ -29,6 +31,13 @@ FRAME_INDEX = "index"
 _STILL_STEPS, _STILL_DEG, _STILL_THINNING = 8, 1.5, 3
 
 
+class Drawn(TypedDict):
+    """The contents of some episodes' files by key, and each episode's image statistics."""
+
+    arrays: dict[str, np.ndarray]
+    stats: list[Stats]
+
+
 class Images(ABC):
     episodes_per_file: int
     storage_format: str | None = None
@@ -41,13 +50,12 @@ class Images(ABC):
         self._size: tuple[int, int] = next((tuple(terms[key]["shape"][1:]) for key in self._keys.values()), (1, 1))
 
     @abstractmethod
-    def write(
-        self, root: Path, place: dict[str, int], episodes: Sequence[Episode | Recording], starts: np.ndarray
-    ) -> list[tuple[dict[str, Any], Stats]]:
-        """Render and store the images of episodes whose first frames have the dataset indices `starts`.
+    def draw(self, episodes: Sequence[Episode | Recording]) -> Drawn:
+        """The slow part, which any process may do."""
 
-        Returns each episode's extra columns for `meta/episodes`, and its image statistics.
-        """
+    @abstractmethod
+    def write(self, root: Path, place: dict[str, int], drawn: Drawn, starts: np.ndarray) -> list[dict[str, Any]]:
+        """Store it for episodes that begin at the dataset indices `starts`. Returns each one's columns of metadata."""
 
     def features(self, root: Path) -> dict[str, dict[str, Any]]:
         feature = {"dtype": "image", "shape": (*self._size, 3), "names": ["height", "width", "channels"]}
@@ -57,29 +65,31 @@ class Images(ABC):
 class Videos(Images):
     episodes_per_file = 8
 
-    def write(
-        self, root: Path, place: dict[str, int], episodes: Sequence[Episode | Recording], starts: np.ndarray
-    ) -> list[tuple[dict[str, Any], Stats]]:
-        fps, extras = self._fps, []
-        seconds = (starts - starts[0]) / fps
+    def draw(self, episodes: Sequence[Episode | Recording]) -> Drawn:
+        stats, videos = [], {name: BytesIO() for name in self._keys}
         with ExitStack() as files:
             # A keyframe every second frame is LeRobot's choice too: training reads frames in random order.
             writers = {
-                name: files.enter_context(
-                    mp4_writer(root / DEFAULT_VIDEO_PATH.format(video_key=key, **place), fps, *self._size, 2)
-                )
-                for name, key in self._keys.items()
+                name: files.enter_context(mp4_writer(v, self._fps, *self._size, 2)) for name, v in videos.items()
             }
-            for index, episode in enumerate(episodes):
+            for episode in episodes:
                 samples: dict[str, list[np.ndarray]] = {key: [] for key in self._keys.values()}
                 for part in self._pictures(episode) if writers else ():
                     for name, frames in part.items():
                         writers[name].write(frames)
                         samples[self._keys[name]].append(sample_pixels(frames[::4]))
-                where = {**place, "from_timestamp": seconds[index], "to_timestamp": seconds[index + 1]}
-                columns = {f"videos/{key}/{k}": v for key in samples for k, v in where.items()}
-                extras.append((columns, {key: image_stats(np.concatenate(parts)) for key, parts in samples.items()}))
-        return extras
+                stats.append({key: image_stats(np.concatenate(parts)) for key, parts in samples.items()})
+        arrays = {self._keys[name]: np.frombuffer(video.getbuffer(), np.uint8) for name, video in videos.items()}
+        return {"arrays": arrays, "stats": stats}
+
+    def write(self, root: Path, place: dict[str, int], drawn: Drawn, starts: np.ndarray) -> list[dict[str, Any]]:
+        for key, video in drawn["arrays"].items():
+            with atomic(root / DEFAULT_VIDEO_PATH.format(video_key=key, **place)) as partial:
+                video.tofile(partial)
+        spans = (
+            {**place, "from_timestamp": a, "to_timestamp": b} for a, b in pairwise((starts - starts[0]) / self._fps)
+        )
+        return [{f"videos/{key}/{k}": v for key in self._keys.values() for k, v in span.items()} for span in spans]
 
     def _pictures(self, episode: Episode | Recording) -> Iterator[dict[str, np.ndarray]]:
         if isinstance(episode, Episode):
@@ -116,22 +126,24 @@ class SampledFrames(Images):
         due = ((steps + (episode.seed or 0)) % stride == 0) | (steps == 0)
         return steps[due & ~episode.shoved]
 
-    def write(
-        self, root: Path, place: dict[str, int], episodes: Sequence[Episode | Recording], starts: np.ndarray
-    ) -> list[tuple[dict[str, Any], Stats]]:
+    def draw(self, episodes: Sequence[Episode | Recording]) -> Drawn:
         steps = [self._steps(episode) for episode in episodes]
-        counts = list(map(len, steps))
-        arrays = {FRAME_INDEX: np.repeat(starts[:-1], counts) + np.concatenate(steps)}
+        counts, starts = list(map(len, steps)), np.cumsum([0, *map(len, episodes[:-1])])
+        arrays = {FRAME_INDEX: np.repeat(starts, counts) + np.concatenate(steps)}
         if self._keys:
             pairs: Any = list(zip(episodes, steps, strict=True))
             arrays |= self._decoded(pairs) if isinstance(episodes[0], Recording) else self._drawn(pairs)
-        for key, array in arrays.items():
-            with atomic(root / FRAMES_PATH.format(key=key, **place)) as partial, partial.open("wb") as file:
-                np.save(file, np.ascontiguousarray(array))
-        return [
-            ({}, {key: image_stats(sample_pixels(arrays[key][end - count : end : 4])) for key in self._keys.values()})
+        stats = [
+            {key: image_stats(sample_pixels(arrays[key][end - count : end : 4])) for key in self._keys.values()}
             for count, end in zip(counts, np.cumsum(counts), strict=True)
         ]
+        return {"arrays": arrays, "stats": stats}
+
+    def write(self, root: Path, place: dict[str, int], drawn: Drawn, starts: np.ndarray) -> list[dict[str, Any]]:
+        for key, array in (drawn["arrays"] | {FRAME_INDEX: starts[0] + drawn["arrays"][FRAME_INDEX]}).items():
+            with atomic(root / FRAMES_PATH.format(key=key, **place)) as partial, partial.open("wb") as file:
+                np.save(file, np.ascontiguousarray(array))
+        return [{} for _ in starts[1:]]
 
     def _drawn(self, pairs: list[tuple[Episode, np.ndarray]]) -> dict[str, np.ndarray]:
         steps = np.concatenate([rows for _, rows in pairs])

@@ -28,7 +28,7 @@ from lerobot.utils.constants import ACTION, DEFAULT_FEATURES, OBS_ENV_STATE, OBS
 
 from lerobot_bottle.contract import Description
 from lerobot_bottle.data import ACTION_OFFSET, COUNTS, DISTURBED
-from lerobot_bottle.data.images import Images
+from lerobot_bottle.data.images import Drawn, Images
 from lerobot_bottle.data.source import Recording
 from lerobot_bottle.data.stats import Stats, feature_stats
 from lerobot_bottle.files import atomic, write_json
@@ -83,11 +83,13 @@ class DatasetWriter:
     def _path(self, template: str) -> Path:
         return self._root / template.format(**self._place)
 
-    def append(self, episodes: Sequence[Episode | Recording], source: str) -> None:
+    def append(self, episodes: Sequence[Episode | Recording], source: str, drawn: Drawn | None = None) -> None:
+        """`drawn` is their images, if those are made already."""
         starts = self._frames + np.cumsum([0, *map(len, episodes)])
-        extras = self._images.write(self._root, self._place, episodes, starts)
+        drawn = drawn or self._images.draw(episodes)
+        extras = self._images.write(self._root, self._place, drawn, starts)
         tables, rows = [], []
-        for offset, (episode, (columns, stats)) in enumerate(zip(episodes, extras, strict=True)):
+        for offset, (episode, columns, stats) in enumerate(zip(episodes, extras, drawn["stats"], strict=True)):
             vectors = {key: getattr(episode, _TRACKS[key]) for key in self._vectors}
             stats = {**stats, **{key: feature_stats(values) for key, values in vectors.items()}}
             if episode.action.shape == episode.agent_pos.shape:

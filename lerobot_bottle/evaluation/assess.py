@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lerobot_bottle.evaluation import groups, plots, report, rules
+from lerobot_bottle.evaluation import groups, lineup, plots, report, rules
 from lerobot_bottle.evaluation.report import Player, Report
 from lerobot_bottle.files import atomic
 from lerobot_bottle.rollout import Episode, rollout
@@ -22,6 +22,7 @@ TRAJECTORIES, MAP, REPLAY, PREVIEW, VIDEOS = "trajectories.parquet", "map.png", 
 VANTAGE = "vantage.png"
 
 _REPLAYED, _TIMED, _VIDEO_FPS = 2, 8, 15
+_POLICY, _SAMPLED = "Evaluating", "Sampled"
 
 
 def assess(
@@ -32,40 +33,47 @@ def assess(
     baselines: bool = True,
     videos: bool = True,
     release_rules: Sequence[str] | None = None,
+    shared: bool = False,
 ) -> Report:
-    """The report is written last, so a folder that has one has the rest."""
+    """The report is written last, so a folder that has one has the rest. `shared` is as in `lineup.played`."""
+    others = _yardsticks(player) if baselines and player.identity["type"] not in scripts(player.env.info) else {}
+    players = {_POLICY: player, **others} | (
+        {_SAMPLED: replace(player, actor=player.sampler)} if player.sampler else {}
+    )
     shown: list[Episode] = []
-    episodes = _saved(report.play(player, seeds, "Evaluating", batch_size), out / TRAJECTORIES)
-    result = report.summarize(player, _noting_examples(episodes, shown))
-    extras: Report = {"weak_groups": groups.weak_groups(result, player.trained_on)}
-    extras["latency_ms"] = _latency(player, seeds[:_TIMED])
-    if baselines and player.identity["type"] not in scripts(player.env.info):
-        extras |= _yardsticks(player, seeds, out)
-    if player.sampler:
-        extras["sampled"] = report.brief(report.score(replace(player, actor=player.sampler), seeds, "Sampled"))
-    plots.outcome_map(result, out / MAP)
-    if videos:
-        _film(player, shown, out)
-    result |= extras
-    if chosen := player.env.info.release_rules if release_rules is None else release_rules:
-        result["rules"] = rules.judge(chosen, result)
-    result["trials"] = result.pop("trials")  # Last, so that the figures come first in the file.
-    report.write(result, out / report.FILE)
+    with lineup.played(players, seeds, batch_size, _POLICY, out if shared else None) as turns:
+        _, episodes = next(turns)
+        result = report.summarize(player, _noting_examples(_saved(episodes, out / TRAJECTORIES), shown))
+        scores = {name: report.summarize(players[name], episodes) for name, episodes in turns}
+        result["weak_groups"] = groups.weak_groups(result, player.trained_on)
+        result["latency_ms"] = _latency(player, seeds[:_TIMED])
+        if others:
+            result["baselines"] = {n: report.brief(scores[n]) | {"metrics": scores[n]["metrics"]} for n in others}
+        if others and player.env.info.vantage:
+            result["vantage"] = _vantage(player.env, seeds, out)
+        if player.sampler:
+            result["sampled"] = report.brief(scores[_SAMPLED])
+        plots.outcome_map(result, out / MAP)
+        if videos:
+            _film(player, shown, out)
+        if chosen := player.env.info.release_rules if release_rules is None else release_rules:
+            result["rules"] = rules.judge(chosen, result)
+        result["trials"] = result.pop("trials")  # Last, so that the figures come first in the file.
+        report.write(result, out / report.FILE)
     return result
 
 
-def _yardsticks(player: Player, seeds: range, out: Path) -> Report:
-    env, info = player.env, player.env.info
-    others = {name: report.baseline(name, env) for name in scripts(info)}
-    others |= {name: replace(player, env=replace(env, **options)) for name, options in info.handicaps.items()}
-    scores = {name: report.score(other, seeds, name) for name, other in others.items()}
-    found: Report = {"baselines": {name: report.brief(s) | {"metrics": s["metrics"]} for name, s in scores.items()}}
-    if info.vantage:
-        places, shares = pkgutil.resolve_name(info.vantage)(env, seeds)
-        plots.vantage_map(places, shares, out / VANTAGE)
-        figures = {rules.CEILING: shares.max(), "mean": shares.mean(), "lowest": shares.min()}
-        found["vantage"] = {"places": len(places), **{name: round(float(v), 5) for name, v in figures.items()}}
-    return found
+def _yardsticks(player: Player) -> dict[str, Player]:
+    env = player.env
+    others = {name: report.baseline(name, env) for name in scripts(env.info)}
+    return others | {name: replace(player, env=replace(env, **options)) for name, options in env.info.handicaps.items()}
+
+
+def _vantage(env: TaskOptions, seeds: range, out: Path) -> Report:
+    places, shares = pkgutil.resolve_name(env.info.vantage)(env, seeds)
+    plots.vantage_map(places, shares, out / VANTAGE)
+    figures = {rules.CEILING: shares.max(), "mean": shares.mean(), "lowest": shares.min()}
+    return {"places": len(places), **{name: round(float(v), 5) for name, v in figures.items()}}
 
 
 def check_rules(env: TaskOptions, given: str | None) -> list[str] | None:

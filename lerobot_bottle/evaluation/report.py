@@ -1,7 +1,7 @@
 """`report.json`: one outcome an episode, and the figures that follow from them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
@@ -49,12 +49,10 @@ def baseline(name: str, env: TaskOptions) -> Player:
     return Player(replace(env, residual=False), baselines(env.info)[name], {"type": name})
 
 
-def play(player: Player, seeds: range, label: str, batch_size: int | None = None) -> Iterator[Episode]:
-    """Each seed once. The batch size changes the speed and the memory, and not the episodes."""
-    env = player.env
+def batch_worlds(env: TaskOptions, episodes: int, batch_size: int | None = None) -> int:
+    """The batch size changes the speed and the memory, and not the episodes."""
     fitting = min(_WORLDS, _PIXELS_PER_BATCH // (env.observation_height * env.observation_width))
-    task = env.make(min(len(seeds), fitting if batch_size is None else batch_size))
-    yield from tqdm(rollout(task, player.actor(task), seeds), desc=label, total=len(seeds), unit="episode")
+    return min(episodes, fitting if batch_size is None else batch_size)
 
 
 def summarize(player: Player, episodes: Iterable[Episode]) -> Report:
@@ -72,7 +70,8 @@ def summarize(player: Player, episodes: Iterable[Episode]) -> Report:
 
 
 def score(player: Player, seeds: range, label: str, batch_size: int | None = None) -> Report:
-    return summarize(player, play(player, seeds, label, batch_size))
+    task = player.env.make(batch_worlds(player.env, len(seeds), batch_size))
+    return summarize(player, tqdm(rollout(task, player.actor(task), seeds), label, len(seeds), unit="episode"))
 
 
 def brief(report: Report) -> Report:

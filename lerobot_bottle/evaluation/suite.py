@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lerobot_bottle.errors import UserError, require_between, require_choice
-from lerobot_bottle.evaluation import plots, report
+from lerobot_bottle.evaluation import lineup, plots, report
 from lerobot_bottle.evaluation.report import Player, Report
 from lerobot_bottle.files import write_json
 from lerobot_bottle.settings import find_yaml, number, read_yaml, section
@@ -49,20 +49,26 @@ def _conditions(given: Any, info: TaskInfo) -> dict[str, Any]:
 
 
 def run(player: Player, conditions: dict[str, Any], seeds: range, out: Path) -> Report:
-    results = {}
+    """The launched processes share the episodes."""
+    results: Report = {name: {"randomization": settings} for name, settings in conditions.items()}
+    players, places = {}, {}
     for index, (name, settings) in enumerate(conditions.items(), 1):
-        env, label = replace(player.env, randomization=settings), f"{index}/{len(conditions)} {name}"
-        players = {"policy": replace(player, env=env), "expert": report.baseline("expert", env)}
-        scores = {who: report.brief(report.score(one, seeds, f"{label}, {who}")) for who, one in players.items()}
-        results[name] = {"randomization": settings, **scores}
-    suite = {
-        "format_version": FORMAT_VERSION,
-        "policy": player.identity,
-        "env": {key: value for key, value in player.env.record().items() if key != "randomization"},
-        "transfer": player.transfer,
-        "seeds": report.describe_seeds(seeds[0], seeds[-1]),
-        "conditions": results,
-    }
-    plots.suite_chart(suite, out / CHART)
-    write_json(out / FILE, suite)
+        env = replace(player.env, randomization=settings)
+        for who, one in {"policy": replace(player, env=env), "expert": report.baseline("expert", env)}.items():
+            label = f"{index}/{len(conditions)} {name}, {who}"
+            players[label], places[label] = one, (name, who)
+    with lineup.played(players, seeds, shared_in=out) as turns:
+        for label, episodes in turns:
+            name, who = places[label]
+            results[name][who] = report.brief(report.summarize(players[label], episodes))
+        suite = {
+            "format_version": FORMAT_VERSION,
+            "policy": player.identity,
+            "env": {key: value for key, value in player.env.record().items() if key != "randomization"},
+            "transfer": player.transfer,
+            "seeds": report.describe_seeds(seeds[0], seeds[-1]),
+            "conditions": results,
+        }
+        plots.suite_chart(suite, out / CHART)
+        write_json(out / FILE, suite)
     return suite

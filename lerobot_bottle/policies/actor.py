@@ -33,10 +33,12 @@ class LoadedPolicy:
         overrides = {"device_processor": {"device": config.device}, "rename_observations_processor": {"rename_map": {}}}
         self.pre, self.post = make_pre_post_processors(config, folder, preprocessor_overrides=overrides)
         bind_relative_anchor(self.policy, self.pre)
+        self._draws = torch.Generator()
         if sample:
-            self.policy.sample_with(torch.Generator().manual_seed(0))
+            self.policy.sample_with(self._draws)
 
-    def reset(self) -> None:
+    def reset(self, seed: int = 0) -> None:
+        self._draws.manual_seed(seed)
         for part in (self.policy, self.pre, self.post):
             part.reset()
 
@@ -67,7 +69,7 @@ class PolicyActor:
         self.inference_s: list[float] = []
 
     def reset(self) -> None:
-        self._policy.reset()
+        self._policy.reset(int(self._task.seeds[0]))  # Sampled actions then depend on no earlier batch.
 
     def act(self) -> np.ndarray:
         task, due = self._task, self._policy.due()

@@ -1,7 +1,6 @@
 """Cameras through MuJoCo Warp's ray tracer, on every core, with no OpenGL or display."""
 
 import copy
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +15,7 @@ from lerobot_bottle.sim.background import Background
 from lerobot_bottle.sim.model import SHOWN, ModelFields, kinematic_model
 from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.sim.randomization import Draw, Randomization
+from lerobot_bottle.workers import cores
 
 wp.config.log_level = wp.LOG_WARNING
 
@@ -157,7 +157,7 @@ class Cameras:
         self._frame_shape = (len(names), height, width, 4 if marked else 3)
         self._capacity = int(np.clip(_RAYS_PER_PASS // (len(names) * height * width), 1, 32))
         self._settings = ([self._model.cam(name).id for name in self._names], (width, height), shadows, behind, marked)
-        self._threads = os.cpu_count() or 1
+        self._threads = cores()
         self._tracers: list[_Tracer] = []
         self._pool = ThreadPoolExecutor(self._threads)
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from lerobot_bottle.tasks.task import Task
 
 PIXELS, STATE = "pixels_agent_pos", "environment_state_agent_pos"
+BACKENDS = {"mujoco": "mjbatch:Batch", "warp": "lerobot_bottle.sim.warp_batch:WarpBatch"}
 MAX_IMAGE_SIDE = 2048
 MAX_WORLDS = 65_536
 MAX_EPISODES = 1_000_000
@@ -41,6 +42,7 @@ def _handovers(path: str) -> list[Path]:
 
 
 _FILE_OPTIONS = {"background": background.files, "handovers": _handovers}
+_UNRECORDED = (("background", ""), ("cell", ""), ("backend", "mujoco"))
 
 
 def vectors(**units: str) -> dict[str, str]:
@@ -179,10 +181,13 @@ class TaskOptions(draccus.ChoiceRegistry):
     residual: bool = False
     # Run a policy on another cell than the one it was trained for.
     transfer: bool = False
+    # mujoco, or warp for physics on a CUDA device
+    backend: str = "mujoco"
 
     def __post_init__(self) -> None:
         self.__dict__["info"] = self.own_info()
         require_choice("obs_type", self.obs_type, (PIXELS, STATE))
+        require_choice("backend", self.backend, BACKENDS)
         for side in ("observation_height", "observation_width"):
             require_between(side, getattr(self, side), 8, MAX_IMAGE_SIDE)
         for camera in self.camera_names:
@@ -291,7 +296,7 @@ class TaskOptions(draccus.ChoiceRegistry):
         preset = str(self.randomization) in PRESETS
         options = self.to_dict() | ({} if preset else {"randomization": self.make_randomization().settings})
         options |= {name: HASHED + sha256(*paths) for name, paths in self._files().items()}
-        return {name: value for name, value in options.items() if value or name not in ("background", "cell")}
+        return {name: value for name, value in options.items() if (name, value) not in _UNRECORDED}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> TaskOptions:

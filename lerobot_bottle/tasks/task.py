@@ -20,7 +20,8 @@ from lerobot_bottle.sim.arm import Arm
 from lerobot_bottle.sim.model import ModelFields, draw_meshes, physics_model
 from lerobot_bottle.sim.randomization import Draw
 from lerobot_bottle.sim.tool import ToolDrive
-from lerobot_bottle.tasks.options import TaskOptions
+from lerobot_bottle.tasks.options import BACKENDS, TaskOptions
+from lerobot_bottle.workers import cores
 
 if TYPE_CHECKING:
     from lerobot_bottle.sim.cameras import Cameras
@@ -75,7 +76,7 @@ class Task(ABC):
         spec = self.build_scene()
         spec.option.timestep = 1 / (self.info.fps * self.info.substeps)
         self.add_sensors(spec)
-        self.batch = Batch(physics_model(spec), worlds)
+        self.batch: Batch = pkgutil.resolve_name(BACKENDS[options.backend])(physics_model(spec), worlds, cores())
         self.arm = Arm(self.batch, self.driven())
         controller = self.info.controller
         self.drive = ToolDrive(self.batch, self.arm, controller, self.info.substeps) if controller else None
