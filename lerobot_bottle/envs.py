@@ -9,13 +9,15 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import batch_space, iterate
+from gymnasium.vector.utils import batch_space
 
 from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_SEED, PIXELS, TaskOptions
 from lerobot_bottle.tasks.task import Outcome
 
 _LABELS = np.array([outcome.label for outcome in Outcome])
+_SUCCEEDED, _TRUNCATED = Outcome.SUCCESS.label == _LABELS, Outcome.TIMEOUT.label == _LABELS
+_TERMINATED = ~_TRUNCATED & (Outcome.RUNNING.label != _LABELS)
 _UNBOUNDED = float(np.finfo(np.float32).max)
 
 
@@ -89,9 +91,8 @@ class TaskVectorEnv(gym.vector.VectorEnv):
             ended = np.flatnonzero(~stepped)
             task.reset(self._fresh_seeds(len(ended)), ended)
         info = self._info()
-        truncated = task.outcome == Outcome.TIMEOUT
         reward = (info["is_success"] & stepped).astype(float)
-        return self._observe(), reward, ~task.running & ~truncated, truncated, info
+        return self._observe(), reward, _TERMINATED[task.outcome], _TRUNCATED[task.outcome], info
 
     def render(self) -> tuple[Any, ...] | None:
         return tuple(self.simulation.overview()) if self.render_mode else None
@@ -108,7 +109,7 @@ class TaskVectorEnv(gym.vector.VectorEnv):
     def _info(self) -> dict[str, Any]:
         task = self.simulation
         return {
-            "is_success": task.outcome == Outcome.SUCCESS,
+            "is_success": _SUCCEEDED[task.outcome],
             "outcome": _LABELS[task.outcome],
             "seed": task.seeds.copy(),
             "metrics": task.metrics(),
@@ -116,7 +117,8 @@ class TaskVectorEnv(gym.vector.VectorEnv):
 
 
 def _first(batch: dict[str, Any]) -> dict[str, Any]:
-    return {key: _first(value) if isinstance(value, dict) else value[0].item() for key, value in batch.items()}
+    """The first world's arrays, and its single values as Python's."""
+    return {k: _first(v) if type(v) is dict else v[0] if v.ndim > 1 else v.item(0) for k, v in batch.items()}
 
 
 class TaskEnv(gym.Env):
@@ -132,12 +134,11 @@ class TaskEnv(gym.Env):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self._batch.reset(seed=seed)
         super().reset(seed=seed)
-        return next(iterate(self._batch.observation_space, observation)), _first(info)
+        return _first(observation), _first(info)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self._batch.step([action])
-        observation = next(iterate(self._batch.observation_space, observation))
-        return observation, reward.item(), terminated.item(), truncated.item(), _first(info)
+        return _first(observation), reward.item(), terminated.item(), truncated.item(), _first(info)
 
     def render(self) -> Any:
         frames = self._batch.render()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -78,11 +79,19 @@ class Robot:
         low, high = np.sort(self.from_rad(np.array([self.low_rad, self.high_rad])), axis=0)
         return low, high
 
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        """Converting tuples on every step would take longer than the arithmetic."""
+        return tuple(np.array([self.rad_per_unit, self.zero_rad, self.low_rad, self.high_rad], dtype=float))
+
     def to_rad(self, values: np.ndarray) -> np.ndarray:
-        return values * np.array(self.rad_per_unit) + self.zero_rad
+        return values * self._arrays[0] + self._arrays[1]
 
     def from_rad(self, joint_rad: np.ndarray) -> np.ndarray:
-        return (joint_rad - self.zero_rad) / self.rad_per_unit
+        return (joint_rad - self._arrays[1]) / self._arrays[0]
+
+    def within_limits(self, joint_rad: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(joint_rad, self._arrays[2]), self._arrays[3])
 
 
 def arm_with_gripper(

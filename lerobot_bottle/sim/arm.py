@@ -53,7 +53,7 @@ class Arm:
         self.kp[worlds] = fields["actuator_gainprm"][:, :, 0]
 
     def place(self, worlds: np.ndarray, joint_rad: np.ndarray) -> None:
-        joint_rad = np.clip(joint_rad, self.robot.low_rad, self.robot.high_rad)
+        joint_rad = self.robot.within_limits(joint_rad)
         self._qpos[np.ix_(worlds, self._columns)] = self._ctrl[worlds] = joint_rad
         self._queue[worlds] = joint_rad[:, None]
         for follower, motor, ratio in self._linked:
@@ -65,8 +65,8 @@ class Arm:
 
     def command(self, worlds: np.ndarray, action: np.ndarray, control_step: np.ndarray) -> None:
         """Queue one action for each of `worlds`, and hand the servos the one that is due."""
-        target_rad = self.robot.to_rad(action) - self.offset_rad[worlds]
-        self._queue[worlds, control_step % _QUEUE] = np.clip(target_rad, self.robot.low_rad, self.robot.high_rad)
+        target_rad = self.robot.to_rad(action) - self.offset_rad.take(worlds, 0)
+        self._queue[worlds, control_step % _QUEUE] = self.robot.within_limits(target_rad)
         self._ctrl[worlds] = self._queue[worlds, (control_step - self._delay[worlds]) % _QUEUE]
 
     def shove(self, worlds: np.ndarray, seeds: np.ndarray, control_step: np.ndarray, reach: np.ndarray) -> np.ndarray:

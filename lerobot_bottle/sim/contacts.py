@@ -40,5 +40,6 @@ def every_substep(batch: Batch, name: str) -> np.ndarray:
 
 def opposed(force_a: np.ndarray, force_b: np.ndarray, min_force_n: float = 0.05) -> np.ndarray:
     """Whether two forces, each (worlds, 3), both act and are over 120 degrees apart."""
-    a, b = np.linalg.norm(force_a, axis=1), np.linalg.norm(force_b, axis=1)
-    return (np.minimum(a, b) > min_force_n) & (np.vecdot(force_a, force_b) < -0.5 * a * b)
+    aa, bb = np.vecdot(force_a, force_a), np.vecdot(force_b, force_b)
+    strong = np.minimum(aa, bb) > min_force_n**2
+    return strong & (np.vecdot(force_a, force_b) < -0.5 * np.sqrt(aa * bb)) if np.count_nonzero(strong) else strong

@@ -1,5 +1,9 @@
 """Building MuJoCo models, and per-world changes to them."""
 
+import ctypes
+from functools import cache
+from pathlib import Path
+
 import mujoco
 import numpy as np
 
@@ -25,6 +29,13 @@ class ModelFields(dict[str, np.ndarray]):
     def __missing__(self, field: str) -> np.ndarray:
         self[field] = np.repeat(getattr(self.model, field)[None], self.worlds, axis=0)
         return self[field]
+
+
+@cache
+def stop_profiler() -> None:
+    """It reads the clock for a tenth of every step. The bindings switch it on, and can only replace its clock."""
+    library = ctypes.CDLL(str(next(Path(mujoco.__file__).parent.glob("*mujoco.*"))))
+    ctypes.c_void_p.in_dll(library, "mjcb_time").value = None
 
 
 def robot_spec(robot: Robot, everywhere: Servo | None = None) -> mujoco.MjSpec:

@@ -11,6 +11,10 @@ CENTRE_OF_MASS = 0.42
 _SHOULDER_TOP, _CAP_BOTTOM = 0.84, 0.91
 _NECK_RADIUS, _CAP_RADIUS = 0.42, 0.52
 
+# Each part of a quaternion's z axis is a quadratic form in w, x, y and z.
+_Z_AXIS = np.zeros((12, 4))
+_Z_AXIS[[0, 1, 4, 6, 8, 9, 10, 11], [2, 3, 1, 3, 0, 1, 2, 3]] = 2, 2, -2, 2, 1, -1, -1, 1
+
 TABLE_BIT = 2
 """The contype of what a bottle stands on."""
 
@@ -89,7 +93,7 @@ class Bottle:
     def __init__(self, batch: Batch, radius: np.ndarray, height: np.ndarray, raised: np.ndarray) -> None:
         self.radius, self.height, self.raised = radius, height, raised
         self._joint = batch.joint("bottle")
-        self.pose = self._joint.qpos
+        self.pose, self._quat, self._lean = self._joint.qpos, self._joint.qpos[:, 3:], self._joint.qpos[:, 4:6]
         self.position, self.velocity = self.pose[:, :3], self._joint.qvel[:, :3]
 
     def stand(self, worlds: np.ndarray, xy: np.ndarray) -> None:
@@ -103,14 +107,13 @@ class Bottle:
 
     def axis(self) -> np.ndarray:
         """The unit vector from foot to cap, shaped (worlds, 3)."""
-        w, x, y, z = self._joint.qpos[:, 3:].T
-        return np.stack([2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)], axis=1)
+        return np.matvec(np.matvec(_Z_AXIS, self._quat).reshape(-1, 3, 4), self._quat)
 
     def foot(self) -> np.ndarray:
         return self.position - (CENTRE_OF_MASS * self.height + self.raised)[:, None] * self.axis()
 
     def clearance_and_tilt(self) -> tuple[np.ndarray, np.ndarray]:
         """The height of the lowest point in metres, and the angle from upright in degrees."""
-        cos = np.clip(self.axis()[:, 2], -1, 1)
+        cos = np.maximum(1 - 2 * np.vecdot(self._lean, self._lean), -1.0)
         below = np.maximum(CENTRE_OF_MASS * cos, (CENTRE_OF_MASS - 1) * cos) * self.height + self.raised * cos
-        return self.position[:, 2] - below - self.radius * np.sqrt(1 - cos**2), np.degrees(np.arccos(cos))
+        return self.position[:, 2] - below - self.radius * np.sqrt(1 - cos * cos), np.degrees(np.arccos(cos))

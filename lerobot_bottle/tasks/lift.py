@@ -40,23 +40,29 @@ class LiftJudge:
         self._hold_steps[worlds] = self._peaks[:, worlds] = 0
 
     def update(self, now: LiftReading, stepped: np.ndarray) -> np.ndarray:
-        good = now.held & (now.clearance_m >= MIN_CLEARANCE_M) & (now.tilt_deg * self._upright <= MAX_TILT_DEG)
+        tilt_deg = now.tilt_deg if self._upright else np.zeros_like(now.tilt_deg)
+        good = now.held & (now.clearance_m >= MIN_CLEARANCE_M) & (tilt_deg <= MAX_TILT_DEG)
         np.copyto(self._hold_steps, (self._hold_steps + 1) * good, where=stepped)
         # n good readings in a row span n - 1 control periods.
         hold_s = np.maximum(self._hold_steps - 1, 0) / self._fps
         latest = (now.clearance_m, now.tilt_deg, hold_s, now.joint_speed_rad_s, now.penetration_m)
         np.fmax(self._peaks, latest, out=self._peaks, where=stepped)
-        fallen = ~now.held & (now.tilt_deg * self._upright > _TOPPLED_DEG)
+        fallen = ~now.held & (tilt_deg > _TOPPLED_DEG)
+        # A later one overrules an earlier one.
+        endings = {
+            Outcome.SUCCESS: hold_s >= HOLD_S,
+            Outcome.OUT_OF_WORKSPACE: ~now.in_workspace,
+            Outcome.TOPPLED: fallen,
+            Outcome.OVERSPEED: now.joint_speed_rad_s > self._speed_limit,
+            Outcome.PENETRATION: now.penetration_m >= MAX_PENETRATION_M,
+        }
         outcome = np.zeros(len(good), dtype=np.int64)
-        # A later line overrules an earlier one.
-        outcome[hold_s >= HOLD_S] = Outcome.SUCCESS
-        outcome[~now.in_workspace] = Outcome.OUT_OF_WORKSPACE
-        outcome[fallen] = Outcome.TOPPLED
-        outcome[now.joint_speed_rad_s > self._speed_limit] = Outcome.OVERSPEED
-        outcome[now.penetration_m >= MAX_PENETRATION_M] = Outcome.PENETRATION
-        landed_hard = ~now.held & (outcome == Outcome.PENETRATION)
-        outcome[(fallen | landed_hard) & (self._peaks[0] > _AIRBORNE_M)] = Outcome.DROPPED
-        outcome[now.arm_contact] = Outcome.CONTACT
+        if np.count_nonzero((*endings.values(), now.arm_contact)):
+            for ending, where in endings.items():
+                outcome[where] = ending
+            landed_hard = ~now.held & endings[Outcome.PENETRATION]
+            outcome[(fallen | landed_hard) & (self._peaks[0] > _AIRBORNE_M)] = Outcome.DROPPED
+            outcome[now.arm_contact] = Outcome.CONTACT
         return outcome
 
     def metrics(self) -> dict[str, np.ndarray]:

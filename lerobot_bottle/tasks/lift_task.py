@@ -36,10 +36,14 @@ class LiftTask(Task):
 
     def __init__(self, options: TaskOptions, worlds: int, speed_limit_rad_s: float) -> None:
         super().__init__(options, worlds)
-        self._depth = {name: every_substep(self.batch, name) for name in _DEPTHS}
+        self._depths = [every_substep(self.batch, name) for name in _DEPTHS]
+        self._kinds = self.info.substeps * np.array([0, 2, 3])
         self._depth_now = self.batch.sensor("anywhere")[:, 0]
         self._speeds = [every_substep(self.batch, joint) for joint in self.timed_joints]
-        self._timed = [self.arm.robot.joints.index(joint) for joint in self.timed_joints]
+        self._timed = np.array([self.arm.robot.joints.index(joint) for joint in self.timed_joints])
+        self._is_speed = 1.0 * (
+            np.arange(self._kinds[-1] + (self.info.substeps + 1) * len(self._timed)) >= self._kinds[-1]
+        )
         self._judge = LiftJudge(worlds, self.info.fps, speed_limit_rad_s, self.upright)
         self._start_xy = np.zeros((worlds, 2))
 
@@ -72,7 +76,8 @@ class LiftTask(Task):
         return opposed(one, other)
 
     def displacement_m(self) -> np.ndarray:
-        return np.linalg.norm(self.lifted.position[:, :2] - self._start_xy, axis=1)
+        moved = self.lifted.position[:, :2] - self._start_xy
+        return np.sqrt(np.vecdot(moved, moved))
 
     def lift_rewards(self, miss_m: np.ndarray) -> dict[str, np.ndarray]:
         """The terms of `LIFT_REWARDS`, for jaws that are so far from their place on the object."""
@@ -81,25 +86,27 @@ class LiftTask(Task):
 
     def judge(self, stepped: np.ndarray) -> np.ndarray:
         clearance_m, tilt_deg = self.lifted.clearance_and_tilt()
-        measured = self.evidence()
+        arm_overlap_m, overlap_m, speed_rad_s = self._worst()
         reading = LiftReading(
             clearance_m=clearance_m,
             tilt_deg=tilt_deg,
             held=self.held(),
-            arm_contact=measured["arm_overlap_m"] > 0,
-            penetration_m=measured["overlap_m"],
-            joint_speed_rad_s=measured["joint_speed_rad_s"],
-            in_workspace=np.hypot(*self.lifted.position[:, :2].T) < self.workspace_radius_m,
+            arm_contact=arm_overlap_m > 0,
+            penetration_m=overlap_m,
+            joint_speed_rad_s=speed_rad_s,
+            in_workspace=np.hypot(self.lifted.position[:, 0], self.lifted.position[:, 1]) < self.workspace_radius_m,
         )
         return self._judge.update(reading, stepped)
 
+    def _worst(self) -> np.ndarray:
+        """Over the last step's substeps: the arm's overlap, any overlap, and the speed of a timed joint."""
+        values = np.concatenate((*self._depths, *self._speeds, self.arm.speed_rad_s.take(self._timed, 1)), axis=1)
+        return np.maximum.reduceat(np.maximum(-values, values * self._is_speed), self._kinds, axis=1).T
+
     def evidence(self) -> dict[str, np.ndarray]:
-        speeds = np.hstack([*self._speeds, self.arm.speed_rad_s[:, self._timed]])
         return {
             **{f"{side}_force_n": force for side, force in self.grip_forces().items()},
-            "arm_overlap_m": -np.minimum(self._depth["arm_table"], self._depth["arm_arm"]).min(axis=1),
-            "overlap_m": -self._depth["anywhere"].min(axis=1),
-            "joint_speed_rad_s": np.abs(speeds).max(axis=1),
+            **dict(zip(("arm_overlap_m", "overlap_m", "joint_speed_rad_s"), self._worst(), strict=True)),
         }
 
     def metrics(self) -> dict[str, np.ndarray]:
@@ -107,5 +114,6 @@ class LiftTask(Task):
             **self._judge.metrics(),
             "displacement_m": self.displacement_m(),
             "duration_s": self.control_step / self.info.fps,
-            **dict(zip(("start_x_m", "start_y_m"), self._start_xy.T.copy(), strict=True)),
+            "start_x_m": self._start_xy[:, 0].copy(),
+            "start_y_m": self._start_xy[:, 1].copy(),
         }

@@ -17,7 +17,7 @@ from lerobot_bottle.errors import UserError
 from lerobot_bottle.robots.robot import Robot
 from lerobot_bottle.sim import background
 from lerobot_bottle.sim.arm import Arm
-from lerobot_bottle.sim.model import ModelFields, draw_meshes, physics_model
+from lerobot_bottle.sim.model import ModelFields, draw_meshes, physics_model, stop_profiler
 from lerobot_bottle.sim.randomization import Draw
 from lerobot_bottle.sim.tool import ToolDrive
 from lerobot_bottle.tasks.options import BACKENDS, TaskOptions
@@ -77,6 +77,7 @@ class Task(ABC):
         spec.option.timestep = 1 / (self.info.fps * self.info.substeps)
         self.add_sensors(spec)
         self.batch: Batch = pkgutil.resolve_name(BACKENDS[options.backend])(physics_model(spec), worlds, cores())
+        stop_profiler()
         self.arm = Arm(self.batch, self.driven())
         controller = self.info.controller
         self.drive = ToolDrive(self.batch, self.arm, controller, self.info.substeps) if controller else None
@@ -156,7 +157,7 @@ class Task(ABC):
 
     @property
     def running(self) -> np.ndarray:
-        return self.outcome == Outcome.RUNNING
+        return np.logical_not(self.outcome)
 
     def driven(self) -> Robot:
         """The robot with every joint that has a motor. `TaskInfo.robot` has those that actions are for."""
@@ -222,7 +223,7 @@ class Task(ABC):
         """One control step of the running worlds. `action` has a row of `TaskInfo.actions` for every world."""
         action = self._checked(action)
         stepped = self.running
-        worlds = np.flatnonzero(stepped)
+        (worlds,) = stepped.nonzero()
         if not len(worlds):
             return
         if self.options.residual:
@@ -233,21 +234,25 @@ class Task(ABC):
         if self.drive:
             self.drive.step(worlds, action[worlds], steps)
         else:
-            self.arm.command(worlds, self.all_targets(action)[worlds], steps)
+            self.arm.command(worlds, self.all_targets(action).take(worlds, 0), steps)
             self.batch.step(worlds, nstep=self.info.substeps)
-        self.control_step[worlds] += 1
+        self.control_step[worlds] = steps + 1
         outcome = self.judge(stepped)
         if self.drive:
             outcome[self.drive.controller.lost] = Outcome.IK_FAILURE
-        outcome[(outcome == Outcome.RUNNING) & (self.control_step >= self.max_steps)] = Outcome.TIMEOUT
+        late = self.control_step >= self.max_steps
         # MuJoCo answers a non-finite state by restarting the world, which sets its clock back.
-        outcome[~(self._time * self.info.fps > self.control_step - 1e-6)] = Outcome.NON_FINITE
-        outcome[self._bad_start] = Outcome.RESET_ERROR
+        restarted = ~(self._time * self.info.fps > self.control_step - 1e-6)
+        if np.count_nonzero(late | restarted | self._bad_start):
+            outcome[late & (outcome == Outcome.RUNNING)] = Outcome.TIMEOUT
+            outcome[restarted], outcome[self._bad_start] = Outcome.NON_FINITE, Outcome.RESET_ERROR
         self.outcome[worlds] = outcome[worlds]
 
     def _checked(self, action: Any) -> np.ndarray:
-        names = list(self.info.actions)
         action = np.asarray(action, dtype=np.float32)
+        if action.shape == self.target.shape and np.count_nonzero(np.isfinite(action)) == action.size:
+            return action
+        names = list(self.info.actions)
         if action.shape != (self.worlds, len(names)):
             raise UserError(
                 f"Expected {self.worlds} action(s) of {len(names)} values ({', '.join(names)}), "

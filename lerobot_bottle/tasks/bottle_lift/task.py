@@ -81,8 +81,8 @@ class BottleLift(BottleTask):
         bottle = self.bottle
         in_tool_frame = np.vecmat(bottle.position - self.tool_position, self.tool_rotation)
         vectors = (bottle.position, bottle.axis(), bottle.velocity, self.tool_position, in_tool_frame)
-        columns = (*vectors, self.arm.speed_rad_s, bottle.radius, bottle.height, self.held())
-        return np.column_stack(columns).astype(np.float32)
+        columns = (bottle.radius[:, None], bottle.height[:, None], self.held()[:, None])
+        return np.concatenate((*vectors, self.arm.speed_rad_s, *columns), axis=1, dtype=np.float32)
 
     def reward_terms(self) -> dict[str, np.ndarray]:
         return reward_terms(self)
