@@ -2,7 +2,7 @@
 
 python scripts/benchmark_interfaces.py DIR [--tasks NAME...] [--interfaces NAME...] [--sizes small usual tenfold]
 
-Each case is a whole process, from start to exit. DIR keeps the results, so that a second call adds only what is missing.
+Each case is a whole process, from start to exit. DIR keeps the results, and a second call adds what is missing.
 """
 
 import argparse

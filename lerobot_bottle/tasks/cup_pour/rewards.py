@@ -13,7 +13,10 @@ _PRICES = {SUCCESS: 0.0, FAILURE: -15.0, EFFORT: -0.3, JERK: -0.6}
 _WEIGHTS: dict[str, dict[str, float]] = {
     REACH: {"reach": 3, "open": 1, "align": 2, "there": 3, "knock": -1.5},
     LIFT: {"align": 2, "there": 1, "close": 1, "grip": 1, "lift": 3, "upright": 2, "steady": 1.5},
-    POUR: {"align": 2, "close": 1, "grip": 1, "carry": 9, "upright": 2, "tilt": 18, "poured": 2, "spill": -8},
+    POUR: {
+        **{"align": 2, "close": 1, "grip": 1, "carry": 9, "upright": 4},
+        **{"tilt": 18, "tipping": 5, "poured": 2, "spill": -8},
+    },
 }
 WEIGHTS = {skill: weights | _PRICES for skill, weights in _WEIGHTS.items()}
 WEIGHTS[FULL] = WEIGHTS[LIFT] | WEIGHTS[POUR] | WEIGHTS[REACH] | {"steady": 0}
@@ -21,14 +24,14 @@ SPARSE = {"gripped": 1.0, "lifted": 2.0, SUCCESS: 10.0}
 
 
 def terms(
-    seen: Seen, held: np.ndarray, axes: np.ndarray, closing: np.ndarray, mode: str, early: float | None
+    seen: Seen, held: np.ndarray, axes: np.ndarray, command: np.ndarray, mode: str, early: float | None
 ) -> dict[str, np.ndarray]:
     """Each is at most 1.
 
     Args:
         held: Where a grip counts as having got to the cup.
         axes: The grasp's rotation, whose last column is the way in.
-        closing: The last command to the gripper, from 0 for open to 1.
+        command: The last action, in parts of the largest that is allowed.
         early: If the first gate goes by the training's iteration, the part of the wait for it that is left.
     """
     clearance_m, aim_m, tilt_rad = seen["cup_clearance"], seen.size("spout_to_aim"), seen.tilt_rad
@@ -40,6 +43,7 @@ def terms(
             return 1.0
         return gate(np.asarray(error), width) if mode == "gaussian_gated" else np.less(error, width)
 
+    closing, pitching = 1 - command[:, -1].clip(0, 1), np.clip(-command[:, 3:6] @ axes[:, 0], -1, 1)
     # Being off to the side counts more, so that the jaws line up before they arrive.
     miss_m = np.linalg.norm(seen["to_grasp"] @ axes * (2.5, 1.5, 1), axis=1) * ~held
     lead_in = 0.5 if mode == "gaussian_gated" else 1e-9  # A binary gate opens at the very iteration.
@@ -67,6 +71,8 @@ def terms(
         "lift": around * held * np.maximum(1 - np.abs(1 - clearance_m / (LIFTED_M + 0.03)), gate(aim_m, 0.08)).clip(0),
         "carry": lifted * (1 - 0.75 * np.minimum(aim_m / 0.7, 1) - 0.25 * np.tanh(aim_m / 0.05)),
         "tilt": aimed * (1 - np.abs(1 - forward_rad / POURED_RAD)),
+        # By the tilt alone, the spills on the way outweigh the gain, and learners stop at 80 degrees.
+        "tipping": aimed * pitching * np.clip((POURED_RAD - forward_rad) / 0.3, -1, 1),
         "poured": near * seen["in_vessel"],
         "spill": np.minimum(10 * seen["spilled"], 1),
     }
