@@ -87,7 +87,7 @@ class TaskVectorEnv(gym.vector.VectorEnv):
         task = self.simulation
         stepped = task.running
         task.step(actions)
-        if self._autoreset is AutoresetMode.NEXT_STEP and not stepped.all():
+        if self._autoreset is AutoresetMode.NEXT_STEP and np.count_nonzero(stepped) < len(stepped):
             ended = np.flatnonzero(~stepped)
             task.reset(self._fresh_seeds(len(ended)), ended)
         info = self._info()

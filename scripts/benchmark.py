@@ -1,7 +1,8 @@
-"""Simulated seconds per CPU-second through `gym.make_vec`, beside so101-nexus. Run it with `make benchmark`.
+"""Simulated seconds per CPU-second through Gymnasium, beside so101-nexus. Run it with `make benchmark`.
 
 Every case runs in a process of its own, with uniformly random actions and automatic resets, and is timed after a
 warm-up. CPU time counts all threads. The cases take turns, and each one's median is reported.
+One world stands for `gym.make`. Last comes the time that the plugin adds to LeRobot's commands.
 """
 
 import argparse
@@ -17,30 +18,48 @@ import gymnasium as gym
 SIDE = 96
 OURS: dict[str, tuple[int, dict[str, Any]]] = {
     "state": (256, {"obs_type": "environment_state_agent_pos"}),
+    "single": (1, {"obs_type": "environment_state_agent_pos"}),
     "cameras": (32, {}),
     "cameras, meshes and shadows": (32, {"meshes": True, "shadows": True}),
 }
 PEERS = {
     "peer state": ("MuJoCoPickLift-v1", 16, False),
     "peer state, mjbatch": ("MJBatchPickLift-v1", 64, False),
+    "peer single": ("MuJoCoPickLift-v1", 1, False),
     "peer cameras": ("MuJoCoPickLift-v1", 2, True),
 }
+STARTS = {
+    "calibrate": "CalibrateConfig, args=['--robot.type=so101_follower', '--robot.port=none']",
+    "train": "TrainPipelineConfig, args=['--policy.type=diffusion', '--dataset.repo_id=me/data']",
+}
+START = """
+import sys, time, draccus
+from lerobot.scripts import lerobot_{0} as script
+sys.argv, began = ["lerobot-{0}"], time.monotonic()
+{1}
+draccus.parse(script.{2})
+print(time.monotonic() - began)
+"""
 
 
-def make(case: str) -> gym.vector.VectorEnv:
+def gym_env(env_id: str, worlds: int, **options: Any) -> Any:
+    return gym.make_vec(env_id, worlds, **options) if worlds > 1 else gym.make(env_id, **options)
+
+
+def make(case: str) -> Any:
     if case in OURS:
         worlds, options = OURS[case]
         size: dict[str, Any] = {"observation_height": SIDE, "observation_width": SIDE}
         import lerobot_bottle  # noqa: F401
 
-        return gym.make_vec("lerobot_bottle/BottleLift-v0", worlds, **size, **options)
+        return gym_env("lerobot_bottle/BottleLift-v0", worlds, **size, **options)
     import so101_nexus as peer
     import so101_nexus.mjbatch
     import so101_nexus.mujoco
 
     env_id, worlds, cameras = PEERS[case]
     if not cameras:
-        return gym.make_vec(env_id, worlds)
+        return gym_env(env_id, worlds)
     seen = [peer.JointPositions(), peer.WristCamera(SIDE, SIDE), peer.OverheadCamera(SIDE, SIDE)]
     return gym.make_vec(env_id, worlds, config=peer.PickConfig(observations=seen))
 
@@ -51,13 +70,22 @@ def measure(case: str, seconds: float) -> float:
     actions = [env.action_space.sample() for _ in range(500)]
     env.reset(seed=0)
     env.step(actions[-1])
-    steps, began = 0, time.process_time()
+    worlds, steps, began = getattr(env, "num_envs", 1), 0, time.process_time()
     while (used := time.process_time() - began) < seconds:
-        env.step(actions[steps % len(actions)])
-        steps += 1
+        for _ in range(50 if worlds == 1 else 1):  # Reading the clock is not free.
+            _, _, terminated, truncated, _ = env.step(actions[steps % len(actions)])
+            steps += 1
+            if worlds == 1 and (terminated or truncated):
+                env.reset()
     metadata = env.envs[0].metadata if hasattr(env, "envs") else env.metadata
     env.close()
-    return steps * env.num_envs / metadata["render_fps"] / used
+    return steps * worlds / metadata["render_fps"] / used
+
+
+def start_s(command: str, plugin: str) -> float:
+    """From LeRobot's own imports to the parsed flags."""
+    script = START.format(command, plugin, STARTS[command])
+    return float(subprocess.check_output([sys.executable, "-c", script], stderr=subprocess.DEVNULL).split()[-1])
 
 
 def main() -> None:
@@ -86,6 +114,9 @@ def main() -> None:
     for case, rate in median.items():
         rivals = [median[peer] for peer in median if peer.startswith(f"peer {case.split(',')[0]}")]
         print(f"| {case} | {rate:.3g} | {f'{rate / max(rivals):.1f}' if rivals else ''} |")
+    for name in STARTS:
+        added = [start_s(name, "import lerobot_env_bottle") - start_s(name, "") for _ in range(args.rounds)]
+        print(f"The plugin adds {statistics.median(added):+.2f} s to lerobot-{name}")
 
 
 if __name__ == "__main__":

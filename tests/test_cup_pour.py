@@ -118,7 +118,7 @@ def test_the_reward_modes_pay_as_they_are_named():
     seen = Seen(np.zeros((40, len(NAMES))))
     seen["to_grasp"][:], seen["cup_axis.z"][:] = np.linspace(0.06, 0, 40)[:, None] * GRASP_AXES[:, 2], 1
     binary, smooth = (
-        rewards.terms(seen, seen.held, GRASP_AXES, np.ones(40), mode, None)["close"] for mode in rewards.MODES[2:]
+        rewards.terms(seen, seen.held, GRASP_AXES, np.zeros((40, 7)), mode, None)["close"] for mode in rewards.MODES[2:]
     )
     assert set(binary) == {0, 1} and smooth[0] < 0.01 and smooth[-1] == 1 and np.diff(smooth).max() < 0.1
 

@@ -44,6 +44,24 @@ print("loaded:", [name for name in ("mujoco", "warp") if name in sys.modules])
     assert "loaded: []" in run_command("python", "-c", script)
 
 
+def test_a_command_for_devices_is_not_made_to_load_datasets_or_policies():
+    script = """
+import sys
+import lerobot.scripts.lerobot_calibrate
+sys.argv = ["lerobot-calibrate"]
+import lerobot_env_bottle
+print("loaded:", [name for name in ("lerobot.datasets", "lerobot.policies") if name in sys.modules])
+"""
+    assert "loaded: []" in run_command("python", "-c", script)
+
+
+def test_help_keeps_its_text_after_a_parse_without_it(parse, capsys):
+    parse("--policy.type=act_lite", "--env.type=bottle_lift")
+    with pytest.raises(SystemExit):
+        parse("--help")
+    assert "Frames of robot state" in " ".join(capsys.readouterr().out.split())
+
+
 def test_the_recipe_is_logged_uploads_nothing_and_yields_to_the_user(parse, capsys):
     config, done = parse("--policy.type=act", "--env.type=bottle_lift", "--batch_size=3", "--policy.chunk_size=5")
     assert (config.batch_size, config.policy.chunk_size, config.policy.n_action_steps) == (3, 5, 5)

@@ -5,7 +5,6 @@ FORMAT_VERSION = 1
 
 CACHE_FORMAT = "lerobot_bottle_cache"
 """The `storage_format` under which LeRobot finds the reader of training caches."""
-CACHE_READER = "lerobot_bottle.data.cache"
 PATCH = 4
 """The side in pixels of the patches that `act_lite` reads, and that marks are counted in."""
 MARKS = "observation.marks."
@@ -19,3 +18,9 @@ ACTION_OFFSET = "action_offset"
 
 COUNTS = "meta/collection.json"
 """In our datasets: how many episodes were attempted, and how many kept."""
+
+
+def register_cache() -> None:
+    from lerobot.datasets.storage import register_dataset_reader
+
+    register_dataset_reader(CACHE_FORMAT, "lerobot_bottle.data.cache")

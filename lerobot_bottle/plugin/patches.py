@@ -15,8 +15,7 @@ from typing import Any
 import draccus
 import torch
 from draccus.parsers.decoding import decode_dataclass
-from lerobot.configs.eval import EvalPipelineConfig
-from lerobot.configs.train import TrainPipelineConfig
+from draccus.wrappers import docstring
 from lerobot.lerobot_types import TransitionKey
 
 from lerobot_bottle.data import CACHE_FORMAT, DISTURBED
@@ -28,14 +27,8 @@ from lerobot_bottle.policies.checkpoint import BEST
 
 def hook_configs() -> None:
     """LeRobot has no hook between its flags and its checks, but draccus lets us decode its configs."""
-    draccus.decode.register(TrainPipelineConfig, _decode_train, include_subclasses=True)
-    draccus.decode.register(EvalPipelineConfig, _decode_eval, include_subclasses=True)
-    # `lerobot-rollout` has imported its config before it looks for plugins, and other commands need not pay for that.
-    if rollout := sys.modules.get("lerobot.rollout.configs"):
+    if "lerobot.rollout.configs" in sys.modules:  # `lerobot-rollout` imports it before it looks for plugins.
         import lerobot_bottle.plugin.config_trials  # noqa: F401
-
-        draccus.decode.register(rollout.RolloutConfig, _decode_rollout, include_subclasses=True)
-    # Before any decoding, a wrong flag would get a thousand lines of usage.
     draccus.parse = partial(_parse, draccus.parse)
 
 
@@ -50,12 +43,26 @@ def _short_errors() -> Iterator[None]:
 
 
 def _parse(stock: Any, config_class: type, config_path: Any = None, args: Any = None, *rest: Any, **more: Any) -> Any:
-    if config_class in (TrainPipelineConfig, EvalPipelineConfig):
-        with _short_errors():
+    # By name, since importing one command's config would cost every other command a second.
+    decoders = {
+        "TrainPipelineConfig": _decode_train,
+        "EvalPipelineConfig": _decode_eval,
+        "RolloutConfig": _decode_rollout,
+    }
+    decoders |= dict.fromkeys(("RecordConfig", "TeleoperateConfig", "ReplayConfig"), _decode_driving)
+    if decoder := next((decoders[kind.__name__] for kind in config_class.__mro__ if kind.__name__ in decoders), None):
+        draccus.decode.register(config_class, decoder, include_subclasses=True)
+    if decoder in (_decode_train, _decode_eval):
+        with _short_errors():  # Otherwise a wrong flag would get a thousand lines of usage.
             guards.check_flag_names(config_class, args or [])
-    elif config_class.__name__ in ("RecordConfig", "TeleoperateConfig", "ReplayConfig"):  # Each is its script's own.
-        draccus.decode.register(config_class, _decode_driving, include_subclasses=True)
-    return stock(config_class, config_path, args, *rest, **more)
+    # Draccus reads each option's help from its source, which for our options alone takes 0.3 s.
+    read_help = docstring.get_attribute_docstring
+    if not any(arg.startswith(("-h", "--h")) for arg in (sys.argv if args is None else args)):
+        docstring.get_attribute_docstring = lambda *_: docstring.AttributeDocString()
+    try:
+        return stock(config_class, config_path, args, *rest, **more)
+    finally:
+        docstring.get_attribute_docstring = read_help
 
 
 def _decode_train(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()) -> Any:

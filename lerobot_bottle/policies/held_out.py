@@ -8,10 +8,9 @@ import numpy as np
 import torch
 from lerobot.configs.default import DatasetConfig
 from lerobot.datasets.factory import make_train_eval_datasets
-from lerobot.datasets.storage import register_dataset_reader
 from torch.utils.data import DataLoader, Subset
 
-from lerobot_bottle.data import CACHE_FORMAT, CACHE_READER
+from lerobot_bottle.data import register_cache
 from lerobot_bottle.policies.actor import LoadedPolicy
 
 _SAMPLES = 2048
@@ -22,7 +21,7 @@ def held_out_loss(checkpoint: Path, training: dict) -> float | None:
     source = training.get("dataset") or {}
     if not (source.get("eval_split") and source.get("root") and Path(source["root"]).is_dir()):
         return None
-    register_dataset_reader(CACHE_FORMAT, CACHE_READER)
+    register_cache()
     loaded = LoadedPolicy(checkpoint, {})
     settings = SimpleNamespace(**training | {"dataset": draccus.decode(DatasetConfig, source)})
     settings.trainable_config = loaded.policy.config

@@ -27,7 +27,7 @@ class ModelFields(dict[str, np.ndarray]):
         self.worlds = worlds
 
     def __missing__(self, field: str) -> np.ndarray:
-        self[field] = np.repeat(getattr(self.model, field)[None], self.worlds, axis=0)
+        self[field] = getattr(self.model, field)[None].repeat(self.worlds, axis=0)
         return self[field]
 
 

@@ -76,15 +76,15 @@ def shape_bottle(
         half = np.maximum(top - bottom, 1e-4) / 2
         fields["geom_size"][:, geom, 0], fields["geom_size"][:, geom, 1] = part_radius, half
         fields["geom_pos"][:, geom, 2] = bottom + half - CENTRE_OF_MASS * height - raised
-        fields["geom_rbound"][:, geom] = part_radius + half
+        fields["geom_rbound"][:, geom] = reach = part_radius + half
         # The broad phase goes by this box, and would miss contacts outside the compiled one.
-        fields["geom_aabb"][:, geom, 3:] = np.stack([part_radius, part_radius, part_radius + half], axis=1)
+        fields["geom_aabb"][:, geom, 3:] = np.array([part_radius, part_radius, reach]).T
         fields["geom_friction"][:, geom, 0] = friction
         fields["geom_friction"][:, geom, 1] = 0.003 * friction  # Twist, over a patch of 3 mm.
     body = model.body("bottle").id
     across = mass * (3 * radius**2 + (_SHOULDER_TOP * height) ** 2) / 12
     fields["body_mass"][:, body] = mass
-    fields["body_inertia"][:, body] = np.stack([across, across, mass * radius**2 / 2], axis=1)
+    fields["body_inertia"][:, body] = np.array([across, across, mass * radius**2 / 2]).T
 
 
 class Bottle:

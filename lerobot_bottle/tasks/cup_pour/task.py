@@ -178,7 +178,9 @@ class CupPour(Task):
         options = self.options
         early = 1 - self.iteration / options.gate_iteration if options.gate_iteration else None
         held = self._seen.held & (options.task != REACH)  # Or reaching would learn to grab.
-        return rewards.terms(self._seen, held, GRASP_AXES, self.target / options.command_limits[1], options.reward, early)
+        return rewards.terms(
+            self._seen, held, GRASP_AXES, self.target / options.command_limits[1], options.reward, early
+        )
 
     def shown(self) -> np.ndarray:
         return np.hstack([self.qpos, self.contents.shown()])
