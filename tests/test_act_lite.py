@@ -8,7 +8,7 @@ from lerobot.policies.act.modeling_act import ACTTemporalEnsembler
 from safetensors.torch import load_file, save_file
 
 from lerobot_bottle.errors import UserError
-from lerobot_bottle.policies import stock_act
+from lerobot_bottle.policies import muon, stock_act
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
 from lerobot_bottle.policies.act_lite.modeling_act_lite import ActLitePolicy
 from lerobot_bottle.policies.vision import augment, fit_image
@@ -188,3 +188,25 @@ def test_the_prefix_shortens_only_in_the_world_whose_gripper_moves():
 def test_a_wrong_setting_is_named(settings, message):
     with pytest.raises(UserError, match=message):
         policy(**settings)
+
+
+@pytest.mark.parametrize("halved", [False, True])
+@pytest.mark.parametrize("shape", [(32, 80), (80, 32)])
+def test_muon_moves_a_matrix_as_pytorchs_does_and_a_bias_as_adamw_does(shape, halved, monkeypatch):
+    monkeypatch.setattr(muon, "NATIVE_BFLOAT16", halved)
+    torch.manual_seed(0)
+    start = torch.randn(shape), torch.randn(5)
+    ours, theirs = ([torch.nn.Parameter(value.clone()) for value in start] for _ in range(2))
+    settings = {"lr": 0.01, "weight_decay": 0.05}
+    optimizers = [
+        muon.Muon([{"params": ours[:1], muon.ORTHOGONAL: True}, {"params": ours[1:]}], **settings),
+        torch.optim.Muon(theirs[:1], momentum=0.9, adjust_lr_fn="match_rms_adamw", **settings),
+        torch.optim.AdamW(theirs[1:], **settings),
+    ]
+    for _ in range(3):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = torch.randn_like(one)
+            other.grad = one.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert (ours[0] - theirs[0]).norm() < 0.05 * (ours[0] - start[0]).norm() and torch.equal(ours[1], theirs[1])

@@ -13,10 +13,11 @@ UNMEASURED_DESK: dict[str, Any] = {
 
 _RECIPES: dict[str, dict[str, Any]] = {
     "act_lite": {
-        "steps": 7200,
+        "steps": 5600,
         "batch_size": 64,
+        "policy": {"optimizer_muon": True, "optimizer_lr": 4e-3},
         "env": {
-            "demonstrations": 3000,
+            "demonstrations": 2500,
             # A policy is weakest at the edges of its data, so those lie beyond where it is used.
             "demonstration_randomization": "wide",
             "observation_height": 64,

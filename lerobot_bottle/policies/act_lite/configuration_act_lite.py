@@ -6,6 +6,7 @@ from lerobot.optim.optimizers import AdamWConfig
 from lerobot.optim.schedulers import CosineAnnealingWithWarmupSchedulerConfig
 
 from lerobot_bottle.errors import UserError, require_between, require_choice
+from lerobot_bottle.policies.muon import MuonConfig
 
 
 @PreTrainedConfig.register_subclass("act_lite")
@@ -74,6 +75,8 @@ class ActLiteConfig(PreTrainedConfig):
     # In training, the chance that a wrist camera's frames are moved by 4 pixels, on each axis. The finder allows this.
     augment_wrist_jolt: float = 0.0
 
+    # Train the hidden matrices by Muon, and only the rest by AdamW.
+    optimizer_muon: bool = False
     optimizer_lr: float = 2e-3
     optimizer_lr_resnet: float = 1e-4
     optimizer_weight_decay: float = 0.05
@@ -117,7 +120,7 @@ class ActLiteConfig(PreTrainedConfig):
             raise UserError("The state has no value for every action. Use --policy.relative_actions=false.")
 
     def get_optimizer_preset(self) -> AdamWConfig:
-        return AdamWConfig(
+        return (MuonConfig if self.optimizer_muon else AdamWConfig)(
             lr=self.optimizer_lr, betas=(0.9, 0.98), weight_decay=self.optimizer_weight_decay, fused=True
         )
 

@@ -15,6 +15,7 @@ from lerobot_bottle.errors import UserError
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
 from lerobot_bottle.policies.act_lite.network import ActLiteNetwork
 from lerobot_bottle.policies.act_lite.tool_space import POSE_SIZE, ToolSpace
+from lerobot_bottle.policies.muon import ORTHOGONAL
 from lerobot_bottle.policies.scales import INPUT_BOUND, Scaler
 from lerobot_bottle.policies.strict import StrictLoading
 from lerobot_bottle.policies.vision import augment, fit_image, jolt, load_imagenet_weights
@@ -23,6 +24,7 @@ from lerobot_bottle.runtime import ChunkQueue, execution_rule
 from lerobot_bottle.tasks import TaskOptions
 
 _FINDER_WEIGHT = 0.2
+_HIDDEN_WIDTH = 32  # Narrower layers are inputs and outputs.
 
 
 class ActLitePolicy(StrictLoading, PreTrainedPolicy):
@@ -57,7 +59,14 @@ class ActLitePolicy(StrictLoading, PreTrainedPolicy):
 
     def get_optim_params(self) -> list[dict[str, Any]]:
         pretrained = set(self.network.backbones.parameters()) if self.config.backbone == "resnet18" else set()
-        groups: list[dict[str, Any]] = [{"params": [p for p in self.parameters() if p not in pretrained]}]
+        named = self.network.named_parameters() if self.config.optimizer_muon else ()
+        hidden = [
+            p for name, p in named if name.endswith("weight") and p.ndim > 1 and min(p.shape[:2]) >= _HIDDEN_WIDTH
+        ]
+        hidden = [p for p in hidden if p not in pretrained]
+        groups: list[dict[str, Any]] = [{"params": [p for p in self.parameters() if p not in {*pretrained, *hidden}]}]
+        if hidden:
+            groups.append({"params": hidden, ORTHOGONAL: True})
         if pretrained:
             groups.append({"params": list(self.network.backbones.parameters()), "lr": self.config.optimizer_lr_resnet})
         return groups

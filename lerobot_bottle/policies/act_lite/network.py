@@ -11,10 +11,9 @@ from torch import Tensor, nn
 from lerobot_bottle.data import PATCH
 from lerobot_bottle.policies.act_lite.configuration_act_lite import ActLiteConfig
 from lerobot_bottle.policies.act_lite.finder import SIGHTING_SIZE, Finder
+from lerobot_bottle.policies.muon import NATIVE_BFLOAT16
 
 _DARK = 0.06  # Darker values are mostly noise.
-# Where the CPU has it, images are trained on in half precision, which saves a third of the time.
-_NATIVE_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 class SmallCnn(nn.Module):
@@ -128,7 +127,7 @@ class ActLiteNetwork(nn.Module):
 
     def _look(self, images: list[Tensor], marks: list[Tensor | None]) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:
         """The images' tokens, their layout, the finder's sightings and its loss."""
-        halved = self.training and images[0].is_cpu and _NATIVE_BFLOAT16
+        halved = self.training and images[0].is_cpu and NATIVE_BFLOAT16  # It saves a third of the time.
         with torch.autocast("cpu", torch.bfloat16) if halved else nullcontext():
             maps = self._features(images)
             tokens = self.project(torch.cat([own[-1].flatten(2).mT for own in maps], dim=1))

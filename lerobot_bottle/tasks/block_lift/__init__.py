@@ -101,6 +101,7 @@ class BlockLiftOptions(TaskOptions):
         learning = {"finder": True, "augment_color": 0, "loss_huber": 0.5, "loss_horizon": 8}
         learning |= {"state_history": 3}  # Jaws that stand still, part open, are holding the block.
         learning |= {"augment_wrist_jolt": 0.3}  # Or it would let go of a block that a turned camera shows off centre.
+        learning |= {"optimizer_muon": False, "optimizer_lr": 2e-3}
         rule = {"chunk_size": 32, "n_action_steps": 8, "gripper_indices": [6, 13], "gripper_motion": 0.2}
         data = {"demonstrations": 2000, "demonstration_randomization": "block_demonstrations"}
         own = {"steps": 12_000, "dataset": {"eval_split": 0.04}, "policy": encoder | decoder | learning | rule}

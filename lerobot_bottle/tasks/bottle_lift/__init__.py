@@ -64,6 +64,7 @@ INFO = TaskInfo(
         **dict.fromkeys(("knock", "haste", FAILURE, EFFORT, JERK), 0),  # The curriculum brings these in.
     },
     hidden_ranges=("bottle_mass_kg", "bottle_friction", *servo_ranges(len(SO101.joints))),
+    execution_rules={"act_lite": ["prefix:8"]},  # The others lose by far, and each takes 10 s to try.
 )
 
 

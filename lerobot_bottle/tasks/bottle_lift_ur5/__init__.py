@@ -93,6 +93,6 @@ class BottleLiftUr5Options(TaskOptions):
             "steps": 10_000,
             "dataset": {"eval_split": 0.04},
             "env": frames | {"demonstrations": 2500},
-            "policy": network | rule,
+            "policy": network | rule | {"optimizer_muon": False, "optimizer_lr": 2e-3},
         }
         return merged(super().recipes, {"act_lite": own, "act": {"env": frames}})
