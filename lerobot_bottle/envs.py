@@ -16,8 +16,8 @@ from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_SEED, PIXELS, 
 from lerobot_bottle.tasks.task import Outcome
 
 _LABELS = np.array([outcome.label for outcome in Outcome])
-_SUCCEEDED, _TRUNCATED = Outcome.SUCCESS.label == _LABELS, Outcome.TIMEOUT.label == _LABELS
-_TERMINATED = ~_TRUNCATED & (Outcome.RUNNING.label != _LABELS)
+_SUCCEEDED, _TRUNCATED = (np.equal(end, list(Outcome)) for end in (Outcome.SUCCESS, Outcome.TIMEOUT))
+_TERMINATED = ~_TRUNCATED & np.not_equal(Outcome.RUNNING, list(Outcome))
 _UNBOUNDED = float(np.finfo(np.float32).max)
 
 

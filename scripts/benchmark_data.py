@@ -66,8 +66,8 @@ def main(episodes: int = 50) -> None:
     with TemporaryDirectory() as name:
         stock, ours, cache = (Path(name, kind) for kind in ("stock", "ours", "cache"))
         collect(OPTIONS, cache, episodes, frame_stride=FRAME_STRIDE)  # This also warms the ray tracer up.
-        writers = {"LeRobot's writer": partial(lerobot_writes, stock), "collect": partial(collect, OPTIONS, ours)}
-        times = {label: seconds(partial(write, episodes)) for label, write in writers.items()}
+        times = {"LeRobot's writer": seconds(partial(lerobot_writes, stock, episodes))}
+        times["collect"] = seconds(partial(collect, OPTIONS, ours, episodes))
         readers = {"LeRobot's dataset": stock, "collect's dataset": ours, "The training cache": cache}
         rates = {label: samples_per_second(root) for label, root in readers.items()}
     for label, taken in times.items():

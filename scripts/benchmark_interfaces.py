@@ -18,6 +18,7 @@ from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from timeit import repeat
+from typing import Any
 
 import numpy as np
 import psutil
@@ -109,7 +110,7 @@ def measure(command: str, folder: Path, log: Path) -> dict[str, float]:
     env = os.environ | env | {"PROBE_DIR": str(probes), "HF_LEROBOT_HOME": str(folder / "home")}
     began, peak = time.monotonic(), 0
     with log.open("w") as output:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         process = psutil.Popen(shlex.split(command), cwd=folder, env=env, **streams)
         while process.poll() is None:
             with suppress(psutil.Error):

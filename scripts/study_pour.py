@@ -53,7 +53,7 @@ def curves(mode: str, folder: Path) -> pd.DataFrame:
 
 def rewards(out: str, *runs: str) -> None:
     Path(out).mkdir(parents=True, exist_ok=True)
-    folders = {(mode, seed): Path(out, f"{mode}_{seed}") for seed in SEEDS for mode in (*MODES, HIERARCHY)}
+    folders = {(mode, seed): Path(out, f"{mode}_{seed}") for mode in (*MODES, HIERARCHY) for seed in SEEDS}
     folders |= {(HIERARCHY, seed): Path(run) for seed, run in enumerate(runs)}
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda key: train(key[0], key[1], folders[key]), folders))

@@ -111,10 +111,13 @@ class CupPourOptions(TaskOptions):
             return {"steps": 20 * iterations, "save_freq": 5 * iterations, "batch_size": 512, "policy": policy}
 
         ppo = {
-            FULL: plan(550, 256, 3, 0.5),  # As many control steps as the three skills and the manager together.
-            REACH: plan(150, 256, 3, 0.7),
+            FULL: plan(510, 256, 3, 0.5),  # As many control steps as the three skills and the manager together.
+            REACH: plan(120, 256, 3, 0.7),
             LIFT: plan(100, 256, 2, 0.7),
-            POUR: plan(260, 256, 3, 0.8),
+            POUR: plan(230, 256, 3, 0.8),
         }
-        manager = plan(60, 256, 4, 0.45, hidden_sizes=[64, 64], initial_std=0.5, entropy_coef=0.0, gamma=0.8)
-        return super().recipes | {"ppo": ppo[self.task], "hierarchical": manager}
+        manager = plan(70, 256, 4, 0.45, hidden_sizes=[64, 64], initial_std=0.5, entropy_coef=0.0, gamma=0.8)
+        return super().recipes | {
+            "ppo": ppo[self.task],
+            "hierarchical": manager | {"env": {"curriculum": "cup_pour_manager"}},
+        }
