@@ -116,7 +116,7 @@ class CupPourOptions(TaskOptions):
             LIFT: plan(100, 256, 2, 0.7),
             POUR: plan(230, 256, 3, 0.8),
         }
-        manager = plan(70, 256, 4, 0.45, hidden_sizes=[64, 64], initial_std=0.5, entropy_coef=0.0, gamma=0.8)
+        manager = plan(80, 256, 4, 0.45, hidden_sizes=[64, 64], initial_std=0.5, entropy_coef=0.0, gamma=0.8)
         return super().recipes | {
             "ppo": ppo[self.task],
             "hierarchical": manager | {"env": {"curriculum": "cup_pour_manager"}},

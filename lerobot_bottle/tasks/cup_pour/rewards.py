@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lerobot_bottle.cartesian import bounded
 from lerobot_bottle.tasks.cup_pour.views import FULL, LIFT, LIFTED_M, POUR, REACH, Seen
 from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS, gate
 from lerobot_bottle.tasks.scripting import ramp
@@ -20,7 +21,7 @@ _WEIGHTS: dict[str, dict[str, float]] = {
     },
 }
 WEIGHTS = {skill: weights | _PRICES for skill, weights in _WEIGHTS.items()}
-WEIGHTS[FULL] = WEIGHTS[LIFT] | WEIGHTS[POUR] | WEIGHTS[REACH] | {"steady": 0, "progress": 0, "drag": 0}
+WEIGHTS[FULL] = WEIGHTS[LIFT] | WEIGHTS[POUR] | WEIGHTS[REACH] | {"steady": 0, "onward": 0, "drag": 0}
 SPARSE = {"gripped": 1.0, "lifted": 2.0, SUCCESS: 10.0}
 
 
@@ -60,7 +61,6 @@ def terms(
     forward_rad = np.arctan2(ahead, seen["cup_axis.z"])
     wrong_rad = np.hypot(aside, forward_rad * (1 - gate(aim_m, 0.08) * (forward_rad > 0)))
     sweeping = np.tanh(np.linalg.norm(seen["tool_velocity"][:, :2], axis=1) / 0.1)
-    closeness = 1 - 0.75 * np.minimum(aim_m / 0.7, 1) - 0.25 * np.tanh(aim_m / 0.05)
     return {
         "reach": 1 - np.tanh(miss_m / 0.25),
         "open": np.maximum(1 - closing, held),
@@ -73,8 +73,8 @@ def terms(
         "steady": 1 - sweeping,
         "drag": held * sweeping * ramp(clearance_m, 0.06, 0.03),
         "lift": around * held * np.maximum(1 - np.abs(1 - clearance_m / (LIFTED_M + 0.03)), gate(aim_m, 0.08)).clip(0),
-        "carry": lifted * closeness,
-        "progress": held * (closeness + gate(aim_m, 0.15) * np.minimum(forward_rad / POURED_RAD, 1)) / 2,
+        "carry": lifted * (1 - 0.75 * np.minimum(aim_m / 0.7, 1) - 0.25 * np.tanh(aim_m / 0.05)),
+        "onward": held * np.vecdot(bounded(command[:, :3], 1), bounded(seen["spout_to_aim"] / 0.05, 1)),
         "tilt": aimed * (1 - np.abs(1 - forward_rad / POURED_RAD)),
         # By the tilt alone, the spills on the way outweigh the gain, and learners stop at 80 degrees.
         "tipping": aimed * pitching * np.clip((POURED_RAD - forward_rad) / 0.3, -1, 1),
