@@ -6,6 +6,7 @@ import time
 
 import gymnasium as gym
 import numpy as np
+import psutil
 import pyarrow.parquet as pq
 import pytest
 import torch
@@ -177,3 +178,22 @@ def test_the_training_cache_serves_true_frames_and_masks_what_follows_a_shove(tm
         after_shove = np.cumsum(np.append(shoved, [False] * 16)[index : index + 16]) > 0
         np.testing.assert_array_equal(item["action_is_pad"], truth["action_is_pad"].numpy() | after_shove)
         assert (item["observation.images.wrist"] - truth["observation.images.wrist"]).mean(dim=0).abs().mean() < 0.025
+
+
+def test_a_cache_that_is_larger_than_memory_trains(tmp_path):
+    """Its frames are made huge afterwards, as sparse files that take no room on the disk."""
+    memory, shape, root = psutil.virtual_memory().total, (2048, 2048, 3), tmp_path / "cache"
+    small = BottleLiftOptions(observation_height=8, observation_width=8)
+    collect(small, root, memory // 400_000_000, frame_stride=5)
+    for path in root.glob("frames/observation.images.*/*/*.npy"):
+        np.lib.format.open_memmap(path, "w+", np.uint8, (len(np.load(path)), *shape))
+    assert sum(path.stat().st_size for path in root.rglob("*.npy")) > memory
+    data = ["--dataset.repo_id=me/huge", f"--dataset.root={root}", "--num_workers=0"]
+    run_command("lerobot-train", "--policy.type=act_lite", *data, "--steps=3", "--batch_size=2", cwd=tmp_path)
+    assert list(tmp_path.glob("outputs/train/*/*/checkpoints/000003"))
+
+
+def test_a_second_call_cannot_move_the_split(tmp_path, refusal):
+    main(command(tmp_path, 2, "--eval_split=0.5"))
+    frozen = sha256(tmp_path / "meta/manifest.json")
+    assert "--eval_split=0.5" in refusal(*command(tmp_path, 3)) and sha256(tmp_path / "meta/manifest.json") == frozen

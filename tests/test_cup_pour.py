@@ -138,9 +138,9 @@ def test_the_manager_goes_back_to_reaching_where_a_fixed_order_cannot():
         report.score(trained(locate(POLICY), env, rule=rule), range(32), rule)["groups"]["upset"]
         for rule in ("manager", "sequence")
     )
-    assert manager["moved_at_the_grasp"]["successes"] >= 0.75 * manager["moved_at_the_grasp"]["episodes"]
-    assert manager["slipped"]["successes"] > fixed["slipped"]["successes"]
-    assert fixed["moved_at_the_grasp"]["successes"] < 0.5 * fixed["moved_at_the_grasp"]["episodes"]
+    for upset in ("moved_at_the_grasp", "slipped"):
+        assert manager[upset]["successes"] >= 0.75 * manager[upset]["episodes"]
+        assert fixed[upset]["successes"] < 0.5 * fixed[upset]["episodes"]
 
 
 def test_a_run_trains_the_missing_skill_from_real_handovers_and_then_a_manager_over_frozen_skills(tmp_path):

@@ -76,6 +76,7 @@ def collect(
 
     team = workers.shared(work, job | {"batch": task.worlds}) if shared else nullcontext(workers.alone(work))
     with team as spread, resumable(root, PROVENANCE, job, "--dataset.root"):
+        manifest.require_split(root, eval_split)
         recordings = mix.recordings if mix else []
         writer = _writer(root, options, images, first_seed, recordings)
         for recorded in batched(recordings[writer.episodes :], Videos.episodes_per_file):

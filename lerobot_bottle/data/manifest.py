@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lerobot_bottle.errors import UserError
 from lerobot_bottle.files import read_versioned, sha256, write_json
 
 if TYPE_CHECKING:
@@ -47,6 +48,12 @@ def write(root: Path, episodes: int, seeds: list[int], groups: list[Groups], eva
 
 def read(root: Path) -> list[dict[str, Any]]:
     return read_versioned(root / FILE, FORMAT_VERSION)["episodes"] if (root / FILE).is_file() else []
+
+
+def require_split(root: Path, eval_split: float) -> None:
+    """Contracts freeze a manifest by its hash, so its split stays."""
+    if (root / FILE).is_file() and (kept := read_versioned(root / FILE, FORMAT_VERSION)["eval_split"]) != eval_split:
+        raise UserError(f"{root} is left as it is. Give its --eval_split={kept}, or choose another --dataset.root.")
 
 
 def summary(root: Path) -> dict[str, Any]:

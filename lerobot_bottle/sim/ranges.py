@@ -4,6 +4,7 @@ from lerobot_bottle.sim.randomization import Range
 
 TEXTURES = 8
 ROOM_COLORS = {"table": (0.72, 0.66, 0.58), "backdrop": (0.75, 0.8, 0.86)}
+BOTTLE_CAVEAT = "The bottle is rigid and opaque, its contents do not move, and it is the only object on the table."
 BOTTLE_COLORS = {"bottle": (0.15, 0.5, 0.85), "cap": (0.85, 0.2, 0.15)}
 DELAY = {"delay_frames": Range("delay", -0.5, 2.5, (-0.5, 7.49))}
 """It is rounded, so that 0, 1 and 2 frames are equally likely."""

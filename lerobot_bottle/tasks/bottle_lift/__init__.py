@@ -6,7 +6,7 @@ from typing import Any
 from lerobot_bottle.errors import UserError, require_choice
 from lerobot_bottle.robots.so101 import SO101
 from lerobot_bottle.sim.randomization import Range
-from lerobot_bottle.sim.ranges import BOTTLE_COLORS, ROOM_COLORS, appearance_ranges, servo_ranges
+from lerobot_bottle.sim.ranges import BOTTLE_CAVEAT, BOTTLE_COLORS, ROOM_COLORS, appearance_ranges, servo_ranges
 from lerobot_bottle.tasks.cell import fitted_to, read_cell
 from lerobot_bottle.tasks.options import Camera, TaskInfo, TaskOptions, vectors
 from lerobot_bottle.tasks.reward import EFFORT, FAILURE, JERK, SUCCESS
@@ -53,7 +53,7 @@ INFO = TaskInfo(
     simulation="lerobot_bottle.tasks.bottle_lift.task:BottleLift",
     expert="lerobot_bottle.tasks.bottle_lift.expert:BottleLiftExpert",
     caveats=(
-        "The bottle is rigid and opaque, its contents do not move, and it is the only object on the table.",
+        BOTTLE_CAVEAT,
         "The cameras are pinholes with no blur, distortion or latency.",
         "Of the wrist camera only the mount collides, so a deep grip can put the bottle's cap inside the lens.",
     ),

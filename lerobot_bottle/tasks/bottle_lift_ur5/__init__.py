@@ -7,7 +7,7 @@ from lerobot_bottle.errors import require_choice
 from lerobot_bottle.robots.ur5 import UR5
 from lerobot_bottle.settings import merged
 from lerobot_bottle.sim.randomization import Range
-from lerobot_bottle.sim.ranges import BOTTLE_COLORS, ROOM_COLORS, appearance_ranges, precise_servo_ranges
+from lerobot_bottle.sim.ranges import BOTTLE_CAVEAT, BOTTLE_COLORS, ROOM_COLORS, appearance_ranges, precise_servo_ranges
 from lerobot_bottle.tasks.options import Camera, TaskInfo, TaskOptions, ToolSteps, vectors
 from lerobot_bottle.tasks.reward import LIFT_REWARDS
 
@@ -49,7 +49,7 @@ INFO = TaskInfo(
     simulation="lerobot_bottle.tasks.bottle_lift_ur5.task:BottleLiftUr5",
     expert="lerobot_bottle.tasks.bottle_lift_ur5.expert:Expert",
     caveats=(
-        "The bottle is rigid and opaque, its contents do not move, and it is the only object on the table.",
+        BOTTLE_CAVEAT,
         "The camera is a pinhole with the D455's field of view, and no blur, distortion, latency or depth.",
     ),
     max_lead=_STEPS.largest,
