@@ -105,16 +105,17 @@ class CupPourOptions(TaskOptions):
     @property
     def recipes(self) -> dict[str, dict[str, Any]]:
         def plan(iterations: int, worlds: int, repeat: int, time_share: float, **more: Any) -> dict[str, Any]:
-            """An iteration is a rollout of 2,048 samples, and 5 epochs of 4 minibatches."""
-            sampling = {"rollout_worlds": worlds, "rollout_steps": 2048 // worlds, "rollout_repeat": repeat}
+            """An iteration is a rollout of 8 samples from each world, and 5 epochs of 4 minibatches."""
+            sampling = {"rollout_worlds": worlds, "rollout_steps": 8, "rollout_repeat": repeat}
             policy = {**sampling, "rollout_time_share": time_share, "validation_episodes": 128, **more}
-            return {"steps": 20 * iterations, "save_freq": 5 * iterations, "batch_size": 512, "policy": policy}
+            return {"steps": 20 * iterations, "save_freq": 5 * iterations, "batch_size": 2 * worlds, "policy": policy}
 
         ppo = {
             FULL: plan(510, 256, 3, 0.5),  # As many control steps as the three skills and the manager together.
             REACH: plan(120, 256, 3, 0.7),
             LIFT: plan(100, 256, 2, 0.7),
-            POUR: plan(230, 256, 3, 0.8),
+            # An update moves the tilt that it stops at by a fraction of a degree, so it needs many, and lively noise.
+            POUR: plan(460, 128, 3, 0.8, entropy_coef=0.015),
         }
         manager = plan(80, 256, 4, 0.45, hidden_sizes=[64, 64], initial_std=0.5, entropy_coef=0.0, gamma=0.8)
         return super().recipes | {

@@ -17,7 +17,7 @@ _WEIGHTS: dict[str, dict[str, float]] = {
     LIFT: {"align": 2, "there": 1, "close": 1, "grip": 1, "lift": 3, "upright": 2, "steady": 1.5},
     POUR: {
         **{"align": 2, "close": 1, "grip": 1, "carry": 9, "upright": 4},
-        **{"tilt": 18, "tipping": 5, "poured": 2, "spill": -8},
+        **{"tilt": 18, "tipping": 15, "poured": 2, "spill": -8},
     },
 }
 WEIGHTS = {skill: weights | _PRICES for skill, weights in _WEIGHTS.items()}
