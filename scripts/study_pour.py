@@ -17,12 +17,12 @@ import pandas as pd
 
 from lerobot_bottle.evaluation import report
 from lerobot_bottle.evaluation.plots import figure
+from lerobot_bottle.files import read_json
 from lerobot_bottle.policies.checkpoint import locate
 from lerobot_bottle.policies.player import trained
 from lerobot_bottle.runtime import CHOOSERS
 from lerobot_bottle.tasks.cup_pour import CupPourOptions
 from lerobot_bottle.tasks.cup_pour.rewards import MODES
-from lerobot_bottle.tasks.cup_pour.views import SKILLS
 from lerobot_bottle.tasks.options import TEST_SEEDS
 
 SEEDS, SWITCH, HIERARCHY = range(3), 100, "hierarchical"
@@ -43,7 +43,7 @@ def train(mode: str, seed: int, folder: Path) -> None:
 
 def curves(mode: str, folder: Path) -> pd.DataFrame:
     """A row for each iteration. The hierarchy's trainings follow each other, each on its own task."""
-    parts = [*SKILLS, "manager"] if mode == HIERARCHY else ["."]
+    parts = read_json(folder / "policy/train_config.json")["trainings"] if mode == HIERARCHY else ["."]
     logs = [
         pd.read_csv(folder / part / "train/learning.csv").dropna(subset="frames").assign(part=part) for part in parts
     ]

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from lerobot_bottle.errors import UserError
 from lerobot_bottle.files import atomic_folder
 from lerobot_bottle.pipeline.parts import HANDOVERS, Plan
 from lerobot_bottle.pipeline.training import announce
@@ -15,6 +17,8 @@ from lerobot_bottle.tasks import handovers
 from lerobot_bottle.tasks.cup_pour.views import POUR, SKILLS
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
 from lerobot_bottle.tasks.task import Outcome
+
+_RELIABLE, _FURTHER_ROUNDS = 0.9, (2, 3)
 
 
 class HierarchicalPlan(Plan):
@@ -27,7 +31,7 @@ class HierarchicalPlan(Plan):
         for skill in SKILLS:
             options = shared | starts | {"task": skill}
             if skill not in self.folders:
-                self.folders[skill] = self.train(out / skill, {f"--env.{k}": v for k, v in options.items()})
+                self.folders[skill] = self._train_skill(out, skill, {f"--env.{k}": v for k, v in options.items()})
             if skill != POUR:
                 starts = {"handovers": str(path := out / f"after_{skill}.safetensors")}
                 if not path.is_file():
@@ -38,6 +42,16 @@ class HierarchicalPlan(Plan):
         with atomic_folder(target) as new:
             copy_policy(manager, new)
             self.record_trainings(new)
+
+    def _train_skill(self, out: Path, skill: str, flags: dict[str, Any]) -> Path:
+        """All that follows rests on it, so one that is not yet reliable trains on, unless its steps were given."""
+        best = None
+        for name in [skill, *(f"{skill}_{number}" for number in _FURTHER_ROUNDS)]:
+            best = self.train(out / name, flags, start=best)
+            success = pd.read_csv(out / name / "train/learning.csv").deterministic_success.max()
+            if success >= _RELIABLE or "--steps" in self.flags:
+                return best
+        raise UserError(f"The skill {skill} succeeds in only {success:.0%}. Try another --seed and --output_dir.")
 
     def _collect_handovers(self, skill: str, options: dict[str, Any], path: Path) -> None:
         announce(f"Collecting the states that {skill} ends in")
