@@ -1,9 +1,9 @@
 """The figures of `cup_pour` that `run` does not give.
 
-python scripts/study_pour.py rewards OUTPUT_DIR [RUN...]  # the reward modes and the hierarchy, at equal samples
-python scripts/study_pour.py upsets                       # the reference's manager against fixed orders
+python scripts/study_pour.py rewards OUTPUT_DIR  # the reward modes and the hierarchy, at equal samples
+python scripts/study_pour.py upsets              # the reference's manager against fixed orders
 
-`rewards` trains what OUTPUT_DIR lacks, two at a time. RUN are finished runs of the hierarchy for seeds 0, 1 and so on.
+`rewards` trains what OUTPUT_DIR lacks, two at a time.
 """
 
 import os
@@ -18,6 +18,7 @@ import pandas as pd
 from lerobot_bottle.evaluation import report
 from lerobot_bottle.evaluation.plots import figure
 from lerobot_bottle.files import read_json
+from lerobot_bottle.pipeline import training
 from lerobot_bottle.policies.checkpoint import locate
 from lerobot_bottle.policies.player import trained
 from lerobot_bottle.runtime import CHOOSERS
@@ -31,14 +32,14 @@ AROUND = 10  # Iterations on each side of the switch.
 
 
 def train(mode: str, seed: int, folder: Path) -> None:
-    flags = [] if mode == HIERARCHY else ["--policy.type=ppo", f"--env.reward={mode}"]
-    flags += [f"--env.gate_iteration={SWITCH}"] * mode.endswith("gated")
-    flags += ["--env.type=cup_pour", f"--seed={seed}", f"--output_dir={folder}"]
-    flags += ["--validation_episodes=1", "--test_episodes=1"]  # Training has chosen a checkpoint, and we test below.
-    if not (folder / "policy").is_dir():
-        with folder.with_suffix(".log").open("w") as log:
-            command = [sys.executable, "-m", "lerobot_bottle.cli", "run", *flags]
-            subprocess.run(command, stdout=log, stderr=log, env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True)
+    flags = {"--env.type": "cup_pour", "--seed": seed}
+    if mode == HIERARCHY:
+        flags |= {"--output_dir": folder, "--validation_episodes": 1, "--test_episodes": 1}  # We test below.
+        words = [f"{name}={value}" for name, value in flags.items()]
+        subprocess.run([sys.executable, "-m", "lerobot_bottle.cli", "run", *words], check=True)
+    else:
+        flags |= {"--env.gate_iteration": SWITCH} if mode.endswith("gated") else {}
+        training.train(flags | {"--policy.type": "ppo", "--env.reward": mode}, folder)
 
 
 def curves(mode: str, folder: Path) -> pd.DataFrame:
@@ -51,10 +52,9 @@ def curves(mode: str, folder: Path) -> pd.DataFrame:
     return log.assign(millions=log.frames.cumsum() / 1e6)
 
 
-def rewards(out: str, *runs: str) -> None:
-    Path(out).mkdir(parents=True, exist_ok=True)
-    folders = {(mode, seed): Path(out, f"{mode}_{seed}") for mode in (*MODES, HIERARCHY) for seed in SEEDS}
-    folders |= {(HIERARCHY, seed): Path(run) for seed, run in enumerate(runs)}
+def rewards(out: str) -> None:
+    os.environ |= {"OMP_NUM_THREADS": "1", "LOCAL_WORLD_SIZE": "2"}
+    folders = {(mode, seed): Path(out, f"{mode}_{seed}") for seed in SEEDS for mode in (HIERARCHY, *MODES)}
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda key: train(key[0], key[1], folders[key]), folders))
     with figure(Path(out, "rewards.png"), 12, 6, len(PANELS), len(MODES) + 1) as grid:
