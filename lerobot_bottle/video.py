@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import av
 import numpy as np
@@ -13,8 +13,10 @@ from tqdm import tqdm
 
 from lerobot_bottle.files import atomic
 from lerobot_bottle.rollout import Episode
-from lerobot_bottle.sim.cameras import Cameras
 from lerobot_bottle.tasks.task import Task
+
+if TYPE_CHECKING:
+    from lerobot_bottle.sim.cameras import Cameras
 
 _FRAMES_AT_ONCE = 32
 
@@ -43,7 +45,7 @@ class Mp4Writer:
             self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
 
 
-def replay(cameras: Cameras, episode: Episode, every: int = 1) -> Iterator[dict[str, np.ndarray]]:
+def replay(cameras: "Cameras", episode: Episode, every: int = 1) -> Iterator[dict[str, np.ndarray]]:
     """An episode's frames by camera, a few at a time, so that memory does not grow with its length."""
     steps = np.arange(0, len(episode), every)
     for part in np.array_split(steps, -(-len(steps) // _FRAMES_AT_ONCE)):

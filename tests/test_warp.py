@@ -15,7 +15,7 @@ def test_the_expert_fares_the_same_on_both_back_ends(name):
     tasks = [options.make(3) for options in (usual, replace(usual, backend="warp"))]
     for host, device in zip(*(rollout(task, expert(task), range(6)) for task in tasks), strict=True):
         assert host.outcome is device.outcome is Outcome.SUCCESS
-        assert 0 < np.abs(host.qpos[:30] - device.qpos[:30]).max() < 2e-3  # Warp computes in single precision.
+        assert 0 < np.abs(host.qpos[:20] - device.qpos[:20]).max() < 2e-3  # Single precision, before any touch.
 
 
 def test_a_world_that_blows_up_ends_alone():

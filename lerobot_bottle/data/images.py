@@ -7,7 +7,7 @@ from functools import cached_property
 from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from lerobot.datasets.utils import DEFAULT_VIDEO_PATH
@@ -19,11 +19,13 @@ from lerobot_bottle.data.source import Recording
 from lerobot_bottle.data.stats import Stats, image_stats, like_a_degree, sample_pixels
 from lerobot_bottle.files import atomic
 from lerobot_bottle.rollout import Episode
-from lerobot_bottle.sim.cameras import Cameras
 from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED
 from lerobot_bottle.tasks.task import Task
 from lerobot_bottle.video import mp4_writer, replay
+
+if TYPE_CHECKING:
+    from lerobot_bottle.sim.cameras import Cameras
 
 FRAMES_PATH = "frames/{key}/chunk-{chunk_index:03d}/file-{file_index:03d}.npy"
 FRAME_INDEX = "index"
@@ -159,7 +161,7 @@ class SampledFrames(Images):
         return arrays
 
     @cached_property
-    def _cameras(self) -> Cameras:
+    def _cameras(self) -> "Cameras":
         task = self._task
         return task.make_cameras(list(self._keys), *self._size, task.options.shadows, task.info.marked)
 

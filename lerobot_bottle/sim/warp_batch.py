@@ -48,6 +48,11 @@ class WarpBatch(Batch):
         self._stale = True
         return super().expand(name, dtype)
 
+    def reset(self, ids: Any = None, keyframe: int = -1) -> None:
+        # To the host, the state that came back is a pending write, which the first reset keeps.
+        for _ in range(2):
+            super().reset(ids, keyframe)
+
     def step(self, ids: Any = None, nstep: int = 1, history: Any = None) -> None:
         worlds = np.arange(self.num_sims)[slice(None) if ids is None else ids]
         if self._graph is None:
