@@ -7,10 +7,10 @@ python scripts/study_pour.py upsets              # the reference's manager again
 """
 
 import os
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from lerobot_bottle.evaluation import report
 from lerobot_bottle.evaluation.plots import figure
 from lerobot_bottle.files import read_json
 from lerobot_bottle.pipeline import training
+from lerobot_bottle.pipeline.hierarchical import HierarchicalPlan
 from lerobot_bottle.policies.checkpoint import locate
 from lerobot_bottle.policies.player import trained
 from lerobot_bottle.runtime import CHOOSERS
@@ -27,19 +28,29 @@ from lerobot_bottle.tasks.cup_pour.rewards import MODES
 from lerobot_bottle.tasks.options import TEST_SEEDS
 
 SEEDS, SWITCH, HIERARCHY = range(3), 100, "hierarchical"
+# About half of the recipes: 1.66 million control steps for a flat policy, and as many for the hierarchy's four parts.
+ITERATIONS = {"flat": 270, "reach": 80, "lift": 45, "pour": 245, "manager": 28}
 PANELS = {"sampled_success": "success in training", "value_loss": "value loss", "entropy": "entropy"}
 AROUND = 10  # Iterations on each side of the switch.
 
 
+def length(name: str) -> dict[str, int]:
+    """An iteration is 20 steps, and a training has four checkpoints to choose from."""
+    return {"--steps": 20 * ITERATIONS[name], "--save_freq": 5 * ITERATIONS[name]}
+
+
+class ShortPlan(HierarchicalPlan):
+    def train(self, folder: Path, more: dict[str, Any], start: Path | None = None) -> Path:
+        return super().train(folder, more | length(folder.name), start)
+
+
 def train(mode: str, seed: int, folder: Path) -> None:
-    flags = {"--env.type": "cup_pour", "--seed": seed}
-    if mode == HIERARCHY:
-        flags |= {"--output_dir": folder, "--validation_episodes": 1, "--test_episodes": 1}  # We test below.
-        words = [f"{name}={value}" for name, value in flags.items()]
-        subprocess.run([sys.executable, "-m", "lerobot_bottle.cli", "run", *words], check=True)
-    else:
-        flags |= {"--env.gate_iteration": SWITCH} if mode.endswith("gated") else {}
+    flags: dict[str, Any] = {"--env.type": "cup_pour", "--seed": seed, "--policy.validation_episodes": 32}
+    flags |= length("flat") | ({"--env.gate_iteration": SWITCH} if mode.endswith("gated") else {})
+    if mode != HIERARCHY:
         training.train(flags | {"--policy.type": "ppo", "--env.reward": mode}, folder)
+    elif not (folder / "policy").is_dir():
+        ShortPlan(CupPourOptions(), flags | {"--policy.type": mode}).carry_out(folder, folder / "policy")
 
 
 def curves(mode: str, folder: Path) -> pd.DataFrame:
