@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -15,6 +15,10 @@ from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.tasks.options import FIRST_TRAINING_SEED, MAX_SEED, PIXELS, TaskOptions
 from lerobot_bottle.tasks.task import Outcome
 
+if TYPE_CHECKING:
+    from lerobot_bottle.sim.cameras import Cameras
+
+_ALL = slice(None)
 _LABELS = np.array([outcome.label for outcome in Outcome])
 _SUCCEEDED, _TRUNCATED = (np.equal(end, list(Outcome)) for end in (Outcome.SUCCESS, Outcome.TIMEOUT))
 _TERMINATED = ~_TRUNCATED & np.not_equal(Outcome.RUNNING, list(Outcome))
@@ -61,6 +65,7 @@ class TaskVectorEnv(gym.vector.VectorEnv):
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self._started = False
+        self._frames: dict[str, np.ndarray] = {}
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
@@ -79,7 +84,7 @@ class TaskVectorEnv(gym.vector.VectorEnv):
         worlds = np.flatnonzero((options or {}).get("reset_mask", np.ones(self.num_envs)))
         self.simulation.reset(chosen[worlds], worlds)
         self._started = True
-        return self._observe(), self._info()
+        return self._observe(_ALL), self._info()
 
     def step(self, actions: Any) -> tuple[dict[str, Any], np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         if not self._started:
@@ -92,7 +97,8 @@ class TaskVectorEnv(gym.vector.VectorEnv):
             task.reset(self._fresh_seeds(len(ended)), ended)
         info = self._info()
         reward = (info["is_success"] & stepped).astype(float)
-        return self._observe(), reward, _TERMINATED[task.outcome], _TRUNCATED[task.outcome], info
+        moved = stepped if self._autoreset is AutoresetMode.DISABLED else _ALL
+        return self._observe(moved), reward, _TERMINATED[task.outcome], _TRUNCATED[task.outcome], info
 
     def render(self) -> tuple[Any, ...] | None:
         return tuple(self.simulation.overview()) if self.render_mode else None
@@ -100,11 +106,20 @@ class TaskVectorEnv(gym.vector.VectorEnv):
     def _fresh_seeds(self, count: int) -> np.ndarray:
         return self.np_random.integers(FIRST_TRAINING_SEED, MAX_SEED, count)
 
-    def _observe(self) -> dict[str, Any]:
+    def _observe(self, moved: np.ndarray | slice) -> dict[str, Any]:
         task = self.simulation
         if self.options.obs_type == PIXELS:
-            return {"agent_pos": task.agent_pos(), "pixels": task.images()}
+            return {"agent_pos": task.agent_pos(), "pixels": self._redrawn(task.cameras, moved)}
         return {"agent_pos": task.agent_pos(), "environment_state": task.environment_state()}
+
+    def _redrawn(self, cameras: Cameras, worlds: np.ndarray | slice) -> dict[str, np.ndarray]:
+        """Every world's frames, of which only those of `worlds` are drawn anew."""
+        task = self.simulation
+        for name, new in cameras.render(task.seeds[worlds], task.control_step[worlds], task.shown()[worlds]).items():
+            if name not in self._frames:
+                self._frames[name] = np.zeros((self.num_envs, *new.shape[1:]), np.uint8)
+            self._frames[name][worlds] = new
+        return {name: frames.copy() for name, frames in self._frames.items()}
 
     def _info(self) -> dict[str, Any]:
         task = self.simulation

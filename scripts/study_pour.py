@@ -30,7 +30,7 @@ from lerobot_bottle.tasks.options import TEST_SEEDS
 SEEDS, SWITCH, HIERARCHY = range(3), 100, "hierarchical"
 # About half of the recipes: 1.66 million control steps for a flat policy, and as many for the hierarchy's four parts.
 ITERATIONS = {"flat": 270, "reach": 80, "lift": 45, "pour": 245, "manager": 28}
-PANELS = {"sampled_success": "success in training", "value_loss": "value loss", "entropy": "entropy"}
+PANELS = {"sampled_success": "success in training", "return": "return", "value_loss": "value loss", "entropy": "entropy"}
 AROUND = 10  # Iterations on each side of the switch.
 
 
@@ -68,7 +68,7 @@ def rewards(out: str) -> None:
     folders = {(mode, seed): Path(out, f"{mode}_{seed}") for seed in SEEDS for mode in (HIERARCHY, *MODES)}
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda key: train(key[0], key[1], folders[key]), folders))
-    with figure(Path(out, "rewards.png"), 12, 6, len(PANELS), len(MODES) + 1) as grid:
+    with figure(Path(out, "rewards.png"), 12, 7, len(PANELS), len(MODES) + 1) as grid:
         for column, mode in zip(grid.T, (*MODES, HIERARCHY), strict=True):
             column[0].set_title(mode)
             for seed in SEEDS:
@@ -79,18 +79,19 @@ def rewards(out: str) -> None:
                     if mode.endswith("gated"):
                         axes.axvline(log.millions[SWITCH], color="0.7", linestyle=":", zorder=0)
                 player = trained(locate(str(folder / "train") if mode != HIERARCHY else str(folder)), CupPourOptions())
-                won = report.score(player, TEST_SEEDS[:128], mode)["successes"]
+                score = report.score(player, TEST_SEEDS[:128], mode)
                 before, after = log[SWITCH - AROUND : SWITCH], log[SWITCH : SWITCH + AROUND]
                 peaks = " to ".join(f"{span.value_loss.max():.2g}" for span in (before, after))
                 changes = " and ".join(f"{np.diff(span.entropy).sum():+.2f}" for span in (before, after))
                 print(
-                    f"{mode} {seed}: {won} of 128, {len(log)} iterations, {log.millions.iloc[-1]:.2f} M steps. About "
-                    f"iteration {SWITCH}, the peak value loss goes from {peaks}, and entropy changes by {changes}",
+                    f"{mode} {seed}: {score['outcomes']}, {score['metrics']['in_vessel']:.1%} poured, after "
+                    f"{log.millions.iloc[-1]:.2f} M steps. About iteration {SWITCH}, the peak value loss goes from "
+                    f"{peaks}, and entropy changes by {changes}",
                     flush=True,
                 )
             column[0].set_ylim(-0.03, 1.03)
-            column[1].set(yscale="log", ylim=(1e-4, 30))
-            column[2].set_xlabel("million control steps")
+            column[2].set(yscale="log", ylim=(1e-4, 30))
+            column[3].set_xlabel("million control steps")
         for axes, label in zip(grid[:, 0], PANELS.values(), strict=True):
             axes.set_ylabel(label)
 

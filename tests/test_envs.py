@@ -44,6 +44,17 @@ def test_a_finished_world_restarts_on_the_next_step_from_a_training_seed():
     assert not (terminated | truncated).any() and (info["seed"] >= 1_000_000).all()
 
 
+def test_a_world_that_has_ended_keeps_its_frames_while_the_others_go_on():
+    env = gym.make_vec(ID, 2, autoreset_mode="Disabled", max_episode_steps=2, cameras="wrist")
+    action = env.reset(seed=0)[0]["agent_pos"] + 5
+    env.step(action)
+    first = env.reset(options={"reset_mask": np.array([False, True])})[0]["pixels"]["wrist"]
+    for _ in range(3):
+        frames = env.step(action)[0]["pixels"]["wrist"]
+        np.testing.assert_array_equal(frames, env.unwrapped.simulation.images()["wrist"])
+        assert (frames != first).any()
+
+
 def test_the_bottle_is_drawn_in_its_colour_and_size():
     def blue_pixels(radius):
         ranges = {"bottle_radius_m": [radius, radius]}

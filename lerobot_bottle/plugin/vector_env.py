@@ -12,6 +12,7 @@ from lerobot_bottle.tasks.options import STATE, VALIDATION_SEEDS
 from lerobot_bottle.tasks.task import Task
 
 _PREVIEW = (48, 64)
+_FILMED = 10  # `lerobot-eval` makes videos of no more episodes than this.
 
 
 class LeRobotVectorEnv(TaskVectorEnv):
@@ -36,7 +37,8 @@ class LeRobotVectorEnv(TaskVectorEnv):
             seed = [s if s is None else s % len(VALIDATION_SEEDS) for s in seed]
         return super().reset(seed=seed, options=options)
 
-    def _observe(self) -> dict[str, Any]:
-        task = self.simulation
-        preview = {"pixels": self._preview.render(task.seeds, task.control_step, task.shown())} if self._preview else {}
-        return {**super()._observe(), **preview}
+    def _observe(self, moved: np.ndarray | slice) -> dict[str, Any]:
+        if not self._preview:
+            return super()._observe(moved)
+        worlds = np.arange(self.num_envs)[moved]
+        return {**super()._observe(moved), "pixels": self._redrawn(self._preview, worlds[worlds < _FILMED])}
