@@ -28,9 +28,10 @@ from lerobot_bottle.tasks.cup_pour.rewards import MODES
 from lerobot_bottle.tasks.options import TEST_SEEDS
 
 SEEDS, SWITCH, HIERARCHY = range(3), 100, "hierarchical"
+KINDS = (*MODES, HIERARCHY)
 # About half of the recipes: 1.66 million control steps for a flat policy, and as many for the hierarchy's four parts.
 ITERATIONS = {"flat": 270, "reach": 80, "lift": 45, "pour": 245, "manager": 28}
-PANELS = {"sampled_success": "success in training", "return": "return", "value_loss": "value loss", "entropy": "entropy"}
+PANELS = {"sampled_success": "success", "return": "return", "value_loss": "value loss", "entropy": "entropy"}
 AROUND = 10  # Iterations on each side of the switch.
 
 
@@ -63,37 +64,42 @@ def curves(mode: str, folder: Path) -> pd.DataFrame:
     return log.assign(millions=log.frames.cumsum() / 1e6)
 
 
-def rewards(out: str) -> None:
-    os.environ |= {"OMP_NUM_THREADS": "1", "LOCAL_WORLD_SIZE": "2"}
-    folders = {(mode, seed): Path(out, f"{mode}_{seed}") for seed in SEEDS for mode in (HIERARCHY, *MODES)}
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda key: train(key[0], key[1], folders[key]), folders))
-    with figure(Path(out, "rewards.png"), 12, 7, len(PANELS), len(MODES) + 1) as grid:
-        for column, mode in zip(grid.T, (*MODES, HIERARCHY), strict=True):
-            column[0].set_title(mode)
-            for seed in SEEDS:
-                log, folder = curves(mode, folders[mode, seed]), folders[mode, seed]
-                for axes, name in zip(column, PANELS, strict=True):
-                    for _, part in log.groupby("part"):
-                        axes.plot(part.millions, part[name], color=f"C{seed}", linewidth=0.8)
-                    if mode.endswith("gated"):
-                        axes.axvline(log.millions[SWITCH], color="0.7", linestyle=":", zorder=0)
-                player = trained(locate(str(folder / "train") if mode != HIERARCHY else str(folder)), CupPourOptions())
-                score = report.score(player, TEST_SEEDS[:128], mode)
-                before, after = log[SWITCH - AROUND : SWITCH], log[SWITCH : SWITCH + AROUND]
-                peaks = " to ".join(f"{span.value_loss.max():.2g}" for span in (before, after))
-                changes = " and ".join(f"{np.diff(span.entropy).sum():+.2f}" for span in (before, after))
-                print(
-                    f"{mode} {seed}: {score['outcomes']}, {score['metrics']['in_vessel']:.1%} poured, after "
-                    f"{log.millions.iloc[-1]:.2f} M steps. About iteration {SWITCH}, the peak value loss goes from "
-                    f"{peaks}, and entropy changes by {changes}",
-                    flush=True,
-                )
-            column[0].set_ylim(-0.03, 1.03)
-            column[2].set(yscale="log", ylim=(1e-4, 30))
-            column[3].set_xlabel("million control steps")
+def plot(logs: dict[tuple[str, int], pd.DataFrame], path: Path) -> None:
+    with figure(path, 12, 7, len(PANELS), len(KINDS)) as grid:
+        for (mode, seed), log in logs.items():
+            for axes, name in zip(grid[:, KINDS.index(mode)], PANELS, strict=True):
+                for _, part in log.groupby("part"):
+                    axes.plot(part.millions, part[name], color=f"C{seed}", linewidth=0.8)
+                if mode.endswith("gated"):
+                    axes.axvline(log.millions[SWITCH], color="0.7", linestyle=":", zorder=0)
+        for (success, _, loss, entropy), mode in zip(grid.T, KINDS, strict=True):
+            success.set(title=mode, ylim=(-0.03, 1.03))
+            loss.set(yscale="log", ylim=(1e-4, 50))
+            loss.yaxis.set_major_formatter("{x:g}")
+            entropy.set_xlabel("million control steps")
         for axes, label in zip(grid[:, 0], PANELS.values(), strict=True):
             axes.set_ylabel(label)
+
+
+def rewards(out: str) -> None:
+    os.environ |= {"OMP_NUM_THREADS": "1", "LOCAL_WORLD_SIZE": "2"}
+    folders = {(mode, seed): Path(out, f"{mode}_{seed}") for mode in KINDS for seed in SEEDS}
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda key: train(key[0], key[1], folders[key]), folders))
+    logs = {key: curves(key[0], folder) for key, folder in folders.items()}
+    plot(logs, Path(out, "rewards.png"))
+    for (mode, seed), folder in folders.items():
+        player = trained(locate(str(folder if mode == HIERARCHY else folder / "train")), CupPourOptions())
+        score, log = report.score(player, TEST_SEEDS[:128], mode), logs[mode, seed]
+        before, after = log[SWITCH - AROUND : SWITCH], log[SWITCH : SWITCH + AROUND]
+        peaks = " to ".join(f"{span.value_loss.max():.2g}" for span in (before, after))
+        changes = " and ".join(f"{np.diff(span.entropy).sum():+.2f}" for span in (before, after))
+        print(
+            f"{mode} {seed}: {score['outcomes']}, {score['metrics']['in_vessel']:.1%} poured, after "
+            f"{log.millions.iloc[-1]:.2f} M steps. About iteration {SWITCH}, the peak value loss goes from {peaks}, "
+            f"and entropy changes by {changes}",
+            flush=True,
+        )
 
 
 def upsets() -> None:

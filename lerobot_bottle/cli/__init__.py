@@ -1,5 +1,6 @@
 """`lerobot-bottle`: what LeRobot's own commands lack. Each command loads its heavy imports only when it runs."""
 
+import os
 import sys
 
 from lerobot_bottle.cli import filming, judging, making, real, sharing
@@ -36,6 +37,8 @@ def main(argv: list[str] | None = None) -> None:
     if name in ("-h", "--help"):
         print(_usage())
         return
+    # Torch's threads would otherwise spin for milliseconds on every operation, whenever another program has a core.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     try:
         require_choice("command", name, COMMANDS)
         parse(COMMANDS[name], args, f"lerobot-bottle {name}").execute()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import batched
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -122,10 +123,11 @@ def _noting_examples(episodes: Iterable[Episode], shown: list[Episode]) -> Itera
 def _latency(player: Player, seeds: range) -> dict[str, float] | None:
     """Of the steps that run the network, for one world as on a real arm, processors included. Scripts have none."""
     task = player.env.make(1)
-    actor = player.actor(task)
+    actor: Any = player.actor(task)
     if not hasattr(actor, "inference_s"):
         return None
-    list(rollout(task, actor, seeds))
+    with actor.as_on_a_robot():
+        list(rollout(task, actor, seeds))
     times_ms, period_ms = 1000 * np.array(actor.inference_s), 1000 / task.info.fps
     return {
         **{f"p{rank}": round(float(np.percentile(times_ms, rank)), 3) for rank in (50, 95, 99)},

@@ -23,6 +23,7 @@ from lerobot_bottle.errors import user_cause
 from lerobot_bottle.hardware.config_guarded import GUARDED
 from lerobot_bottle.plugin import defaults, devices, guards
 from lerobot_bottle.policies.checkpoint import BEST
+from lerobot_bottle.policies.threads import is_small
 
 
 def hook_configs() -> None:
@@ -108,10 +109,8 @@ def _decode_rollout(cls: type, flags: dict[str, Any], path: tuple[str, ...] = ()
         if agreed:
             devices.check_rollout(agreed, config)
             _patch_act(relative=False, anneal=False)  # It would give a relative ACT its recording's statistics.
-    if agreed and agreed["policy"]["settings"].get("backbone") == "cnn":
-        # One thread is ample for the small network. Several wait for each other whenever a camera or an encoder has
-        # a core, which makes control steps late.
-        torch.set_num_threads(1)
+    if agreed and is_small(agreed):
+        torch.set_num_threads(1)  # Otherwise a camera or an encoder that has a core makes control steps late.
     if config.robot.type == GUARDED:
         _record_what_was_sent()
         _put_down_between_episodes()

@@ -1,6 +1,7 @@
 """A trained LeRobot policy as an `Actor`, through the same processors as `lerobot-eval`."""
 
 import time
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ import lerobot_bottle.policies.processors
 import lerobot_bottle.policies.staged.configuration_staged  # noqa: F401  (they register what a checkpoint names)
 from lerobot_bottle import contract
 from lerobot_bottle.contract import stored
+from lerobot_bottle.policies.threads import is_small, one_thread
 from lerobot_bottle.tasks.task import Task
 
 
@@ -67,6 +69,9 @@ class PolicyActor:
         self._frames = {key: np.zeros(shape, np.uint8) for key in policy.policy.config.image_features}
         self.observation: dict[str, np.ndarray] = {}
         self.inference_s: list[float] = []
+
+    def as_on_a_robot(self) -> AbstractContextManager[None]:
+        return one_thread() if is_small(self._policy.contract) else nullcontext()
 
     def reset(self) -> None:
         self._policy.reset(int(self._task.seeds[0]))  # Sampled actions then depend on no earlier batch.

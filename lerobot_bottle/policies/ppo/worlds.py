@@ -1,8 +1,5 @@
 """The episodes that a learner plays, which go on from one rollout to the next."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 import torch
 from lerobot.utils.constants import OBS_ENV_STATE, OBS_STATE
@@ -10,23 +7,13 @@ from torch import Tensor
 
 from lerobot_bottle.policies.ppo.curriculum import Stage
 from lerobot_bottle.policies.ppo.modeling_ppo import PRIVILEGED, PpoPolicy
+from lerobot_bottle.policies.threads import one_thread
 from lerobot_bottle.sim.noise import uniform
 from lerobot_bottle.tasks import reward
 from lerobot_bottle.tasks.task import Outcome
 
 _VOID = (Outcome.NON_FINITE, Outcome.RESET_ERROR)
 _CUT_SHORT = (Outcome.RUNNING, Outcome.TIMEOUT, Outcome.SUCCESS)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Torch's idle threads would spin on the cores that the physics needs."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 class Worlds:
@@ -45,7 +32,7 @@ class Worlds:
     @torch.no_grad()
     def play(self, noise: Tensor, weights: dict[str, float]) -> dict[str, Tensor]:
         """A rollout, shaped (steps, worlds, ...) like `noise`. Its inputs are raw, and `next.` ones follow a step."""
-        with _one_thread():
+        with one_thread():
             self._restart()
             rows = [self._sample(step_noise, weights) for step_noise in noise * self._policy.log_std.exp()]
         rollout = {key: torch.stack([row[key] for row in rows]) for key in rows[0]}
