@@ -20,5 +20,5 @@ def one_thread() -> Iterator[None]:
 
 def is_small(agreed: Contract) -> bool:
     """Whether one thread is ample to run this policy for one robot."""
-    sees = any(key.startswith(IMAGES) for key in agreed["observations"])
+    sees = any(seen["key"].startswith(IMAGES) for seen in agreed["observations"])
     return not sees or agreed["policy"]["settings"].get("backbone") == "cnn"
