@@ -14,18 +14,21 @@ _LARGEST_UPDATE_RAD = 0.4
 _POSTURE_GAIN = 0.1
 _ITERATIONS = 2
 _REACHED_M = 0.005
+_EYE = np.eye(3)
+_SKEW = np.cross(_EYE, _EYE[:, None]).reshape(3, 9)
+_NEXT, _AFTER_NEXT = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 def to_matrix(rotation_vector: np.ndarray) -> np.ndarray:
     angle = np.linalg.norm(rotation_vector, axis=-1)[:, None, None]
-    skew = np.cross(np.eye(3), rotation_vector[:, None])
-    return np.eye(3) + np.sinc(angle / np.pi) * skew + np.sinc(angle / (2 * np.pi)) ** 2 / 2 * skew @ skew
+    skew = (rotation_vector @ _SKEW).reshape(-1, 3, 3)
+    return _EYE + np.sinc(angle / np.pi) * skew + np.sinc(angle / (2 * np.pi)) ** 2 / 2 * skew @ skew
 
 
 def turn_between(rotation: np.ndarray, goal: np.ndarray) -> np.ndarray:
     """The rotation vector that, composed on the left, takes one to the other. For less than half a turn."""
     turn = goal @ rotation.mT
-    sine = (turn - turn.mT)[:, (2, 0, 1), (1, 2, 0)] / 2
+    sine = (turn - turn.mT)[:, _AFTER_NEXT, _NEXT] / 2
     angle = np.arctan2(np.linalg.norm(sine, axis=1), (np.trace(turn, axis1=1, axis2=2) - 1) / 2)
     return sine / np.maximum(np.sinc(angle / np.pi), 1e-9)[:, None]
 
@@ -53,10 +56,11 @@ class Chain:
         """Each joint's and then the tool's, shaped (joints + 1, 4, 3, robots): three axes and the origin."""
         frames = np.empty((len(self.links), 4, 3, len(joint_rad)))
         frames[0] = self.links[0, :3].T[:, :, None]
-        for joint, (cos, sin) in enumerate(zip(np.cos(joint_rad.T), np.sin(joint_rad.T), strict=True)):
-            x, y = frames[joint, :2]
-            frames[joint, :2] = cos * x + sin * y, cos * y - sin * x
-            np.matmul(self.links[joint + 1].T, frames[joint].reshape(4, -1), out=frames[joint + 1].reshape(4, -1))
+        flat = frames.reshape(len(frames), 4, -1)
+        cos, sin = np.cos(joint_rad.T), np.sin(joint_rad.T)[:, None, None] * [[[1.0]], [[-1.0]]]
+        for joint, xy in enumerate(frames[:-1, :2]):
+            np.add(cos[joint] * xy, sin[joint] * xy[::-1], out=xy)
+            np.matmul(self.links[joint + 1].T, flat[joint], out=flat[joint + 1])
         return frames
 
     def pose(self, joint_rad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -77,7 +81,9 @@ class Chain:
             error = np.hstack([position - tool[:, :, 3], _METRES_PER_RAD * turn_between(tool[:, :, :3], rotation)])
             if not left:
                 break
-            sweep = np.cross(axes, frames[-1, 3] - frames[:-1, 3], axis=1)
+            lever = frames[-1, 3] - frames[:-1, 3]
+            # Their cross product, without the checks that `np.cross` spends most of its time on.
+            sweep = axes[:, _NEXT] * lever[:, _AFTER_NEXT] - axes[:, _AFTER_NEXT] * lever[:, _NEXT]
             jacobian = np.ascontiguousarray(np.concatenate([sweep, _METRES_PER_RAD * axes], axis=1).T)
             # A joint that presses against its limit is left out, so that the others make up for it.
             pull = np.vecmat(error, jacobian)
