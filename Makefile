@@ -1,18 +1,23 @@
-# Needs make, git and Python. uv is fetched into .tools, and everything else into .venv.
+# Needs make, git and Python. uv is fetched into .tools, and everything else into .venv, on the Python
+# of .python-version. The servo driver has no Linux wheel for that one, so real arms get .venv-arm.
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+ARM_PYTHON := 3.13
 
-.PHONY: install run test lint benchmark benchmark-ppo
+.PHONY: install install-arm run test lint benchmark benchmark-ppo
 
 install: $(INSTALLED)
+
+install-arm: .venv-arm/.installed
 
 run: install
 	$(BIN)/lerobot-bottle run --env.type=bottle_lift $(ARGS)
 
-test: lint
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+test: lint install-arm
+	$(BIN)/pytest -n 2 --dist loadfile -m "not arm" $(ARGS)
+	.venv-arm/bin/pytest -n 2 --dist loadfile -m arm $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -32,7 +37,9 @@ benchmark-ppo: install
 $(UV):
 	$(PYTHON) -m pip install --quiet --target .tools uv
 
-$(INSTALLED): pyproject.toml | $(UV)
-	$(UV) venv --allow-existing .venv
-	$(UV) pip install --python .venv --compile-bytecode --editable ".[dev]"
+.venv/.installed: VERSION := $(shell cat .python-version)
+.venv-arm/.installed: VERSION := $(ARM_PYTHON)
+%/.installed: pyproject.toml .python-version | $(UV)
+	PYENV_VERSION=$(VERSION) $(UV) venv --allow-existing --python $(VERSION) $*
+	$(UV) pip install --python $* --compile-bytecode --editable ".[dev]"
 	touch $@

@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from draccus.wrappers.field_metavar import get_metavar
+from draccus.wrappers.field_wrapper import FieldWrapper
 
 from lerobot_bottle.errors import UserError, require_between, require_choice
 from lerobot_bottle.files import shipped
@@ -11,6 +13,18 @@ from lerobot_bottle.files import shipped
 MAX_YAML_BYTES = 1_000_000
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_draccus_options = FieldWrapper.get_arg_options
+
+
+def allow_union_flags() -> None:
+    """draccus gives argparse a union such as `str | None` to call, which Python 3.14 refuses. Only help reads it."""
+
+    def options(field: FieldWrapper) -> dict[str, Any]:
+        found = _draccus_options(field)
+        kind = found.get("type", str)
+        return found if callable(kind) else found | {"type": str, "metavar": get_metavar(kind)}
+
+    FieldWrapper.get_arg_options = options
 
 
 def split_flags(args: list[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ import draccus
 from draccus.utils import DraccusException
 
 from lerobot_bottle.errors import UserError, require_choice, user_cause
-from lerobot_bottle.settings import split_flags
+from lerobot_bottle.settings import allow_union_flags, split_flags
 from lerobot_bottle.tasks import TaskOptions
 
 
@@ -23,6 +23,7 @@ def _flag_names(config: type, prefix: str = "--") -> list[str]:
 
 
 def parse[Config](config: type[Config], args: list[str], prog: str) -> Config:
+    allow_union_flags()
     if {"-h", "--help"} & set(args):
         return draccus.parse(config, args=["--help"], prog=prog)
     flags, valid = split_flags(args), [*_flag_names(config), "--config_path"]

@@ -24,12 +24,14 @@ from lerobot_bottle.hardware.config_guarded import GUARDED
 from lerobot_bottle.plugin import defaults, devices, guards
 from lerobot_bottle.policies.checkpoint import BEST
 from lerobot_bottle.policies.threads import is_small
+from lerobot_bottle.settings import allow_union_flags
 
 
 def hook_configs() -> None:
     """LeRobot has no hook between its flags and its checks, but draccus lets us decode its configs."""
     if "lerobot.rollout.configs" in sys.modules:  # `lerobot-rollout` imports it before it looks for plugins.
         import lerobot_bottle.plugin.config_trials  # noqa: F401
+    allow_union_flags()
     draccus.parse = partial(_parse, draccus.parse)
 
 
