@@ -2,6 +2,11 @@
 
 from collections.abc import Collection
 
+_NO_DRIVER = (
+    "Real and emulated arms need LeRobot's servo driver, rustypot, which has no Linux wheel for Python 3.14. "
+    "Run `make install-arm` and `source .venv-arm/bin/activate`, or compile it with `pip install '.[arm]'`."
+)
+
 
 class UserError(ValueError):
     """Bad input. The message names the cause and the fix."""
@@ -26,5 +31,7 @@ def listed(lines: list[str], most: int = 6) -> str:
 def user_cause(error: BaseException | None) -> UserError | None:
     """The `UserError` behind an error, if any: draccus wraps whatever a config raises."""
     while error is not None and not isinstance(error, UserError):
+        if isinstance(error, ImportError) and "rustypot" in str(error):
+            return UserError(_NO_DRIVER)
         error = error.__cause__
     return error

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,11 @@ settings.load_profile("quick")
 BIN, ROOT = Path(sys.executable).parent, Path(__file__).parents[1]
 ENV, REFERENCE = "--env.type=bottle_lift", "bottle_lift_act_lite"
 TINY = ["--steps=2", "--batch_size=2", "--env.demonstrations=2"]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("arm") and not find_spec("rustypot"):
+        pytest.skip("The servo driver is not installed. `make test` runs this in .venv-arm.")
 
 
 def run_command(name, *args, ok=True, **kwargs):
@@ -83,7 +89,8 @@ def hub(tmp_path):
     with Hub() as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         homes = {name: str(tmp_path / name) for name in ("HF_HOME", "HF_HUB_CACHE", "HF_LEROBOT_HOME")}
-        server.env = os.environ | homes | {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("HF_HUB_")}
+        server.env = inherited | homes | {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
         server.run = partial(run_command, env=server.env, cwd=tmp_path)
         server.publish = partial(server.run, "lerobot-bottle", "publish")
         yield server

@@ -24,6 +24,7 @@ from lerobot_bottle.tasks.cell import as_read_in, read_cell, write_cell
 from lerobot_bottle.tasks.task import Outcome
 
 
+@pytest.mark.arm
 @given(st.lists(st.integers(1510, 2980), min_size=6, max_size=6), st.booleans(), st.sampled_from([0, 1]))
 def test_ticks_mean_what_they_do_to_lerobots_driver(calibration, ticks, degrees, drive_mode):
     ours = replace(read_calibration(calibration), drive_mode=(drive_mode,) * 6)

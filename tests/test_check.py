@@ -44,6 +44,7 @@ def flags(desk, out, **feeds):
     return ["check", *arm, f"--robot.cameras={json.dumps(listed)}", f"--output_dir={out}"]
 
 
+@pytest.mark.arm
 def test_it_recovers_the_desk_and_commands_nothing(desk, tmp_path):
     main([*flags(desk, tmp_path, wrist="wrist", front="front"), "--bottle.diameter_mm=65", "--servo=12v"])
     measured, true = (BottleLiftOptions(cell=str(path)) for path in (tmp_path / "cell.yaml", desk / "true_cell.yaml"))
@@ -65,6 +66,7 @@ def test_it_recovers_the_desk_and_commands_nothing(desk, tmp_path):
     assert np.abs(fitted[:, :400] - fitted[:, 400:800]).mean() < 6
 
 
+@pytest.mark.arm
 def test_swapped_feeds_show_in_the_preview_and_stop_the_survey(desk, tmp_path, refusal):
     ask(desk, "place_bottle")
     main([*flags(desk, tmp_path / "right"), "--poses=false", f"--cell={desk}/true_cell.yaml"])
@@ -77,6 +79,7 @@ def test_swapped_feeds_show_in_the_preview_and_stop_the_survey(desk, tmp_path, r
     assert not (tmp_path / "swapped/cell.yaml").exists()
 
 
+@pytest.mark.arm
 def test_the_contract_is_held_first_and_its_fix_works_when_pasted(desk, tmp_path, refusal):
     command = [*flags(desk, tmp_path, top="front", wrist="wrist"), "--poses=false"]
     message = refusal(*command)
@@ -111,6 +114,7 @@ def test_a_person_is_asked_until_they_say_yes_or_no(tmp_path, monkeypatch):
     assert person.judge("Did it?") and not person.judge("Did it?")
 
 
+@pytest.mark.arm
 def test_real_camera_types_are_known_to_a_fresh_process(tmp_path, calibration):
     feed = {"type": "opencv", "index_or_path": f"{tmp_path}/none", "width": 640, "height": 480, "fps": 30}
     arm = [f"--robot.port={tmp_path}/port", "--robot.id=arm", f"--robot.calibration_dir={calibration.parent}"]

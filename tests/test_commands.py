@@ -1,3 +1,5 @@
+import sys
+
 import av
 import pytest
 from conftest import ENV, REFERENCE
@@ -54,3 +56,10 @@ def test_bad_input_gets_a_short_error_and_leaves_nothing(args, message, refusal,
     monkeypatch.chdir(tmp_path)
     assert message in refusal(*args)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_missing_servo_driver_is_named_with_its_fix(refusal, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "rustypot", None)
+    for module in ("server", "bus"):
+        monkeypatch.delitem(sys.modules, f"lerobot_bottle.hardware.emulator.{module}", raising=False)
+    assert "make install-arm" in refusal("emulate", f"--output_dir={tmp_path}")

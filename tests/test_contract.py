@@ -223,6 +223,7 @@ def test_lerobot_eval_refuses_a_flag_that_changes_what_the_weights_mean(tmp_path
     assert "relative_actions: True in training, False asked for" in printed and "n_action_steps" not in printed
 
 
+@pytest.mark.arm
 def test_lerobot_rollout_refuses_a_real_arm_that_differs_before_it_connects(tmp_path):
     cameras = {
         name: {"type": "opencv", "index_or_path": f"{tmp_path}/{name}", "width": 640, "height": 480, "fps": 30}

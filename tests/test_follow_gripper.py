@@ -159,6 +159,7 @@ def test_the_cube_is_found_where_the_fingertip_is():
     assert len(errors) >= 4 and np.median(errors) < 0.02
 
 
+@pytest.mark.arm
 def test_film_drives_one_emulated_arm_under_the_guard_and_only_reads_the_other(tmp_path):
     with launched(tmp_path / "set", FOLLOW) as folder:
         subject = [f"--subject.port={folder}/leader", f"--subject.calibration={folder}/leader.json"]

@@ -109,6 +109,7 @@ def sweep(robot, steps=15):
     return pose
 
 
+@pytest.mark.arm
 def test_it_takes_up_the_arm_where_it_lies_ramps_to_the_start_and_parks(rig):
     robot = rig.robot(f"--policy={REFERENCE}")
     robot.connect()
@@ -124,6 +125,7 @@ def test_it_takes_up_the_arm_where_it_lies_ramps_to_the_start_and_parks(rig):
     rig.assert_parked_gently_then_released()
 
 
+@pytest.mark.arm
 @pytest.mark.parametrize(("change", "named"), [(np.nan, "not finite"), (np.inf, "not finite"), (90, "jumped by 90")])
 def test_a_wild_action_never_reaches_the_servos(rig, change, named):
     robot = rig.connected(f"--policy={REFERENCE}")
@@ -139,6 +141,7 @@ def test_a_wild_action_never_reaches_the_servos(rig, change, named):
     rig.assert_parked_gently_then_released()
 
 
+@pytest.mark.arm
 def test_what_it_returns_is_what_was_sent_within_its_windows_and_above_the_table(rig):
     robot = rig.connected("--windows={shoulder_pan: [-15, 15]}", "--max_speed_deg_s=120")
     pose, sent = robot.pose(), []
@@ -152,6 +155,7 @@ def test_what_it_returns_is_what_was_sent_within_its_windows_and_above_the_table
     assert 0.009 < min(map(KINEMATICS.clearance_m, goals)) < 0.015 and robot.counts["limited"] > 30
 
 
+@pytest.mark.arm
 def test_a_leader_that_is_far_away_is_approached_gently(rig):
     robot = rig.connected()
     far = robot.pose() + np.array([70, 0, 0, 0, 0, 0])
@@ -159,6 +163,7 @@ def test_a_leader_that_is_far_away_is_approached_gently(rig):
     assert np.diff(sent).min() > 0 and np.diff(sent).max() <= guarded.GENTLE_DEG_S * 0.05 + 1e-6
 
 
+@pytest.mark.arm
 def test_an_action_from_a_stalled_policy_is_dropped_and_counted(rig):
     robot = rig.connected()
     pose = sweep(robot, 3)
@@ -171,6 +176,7 @@ def test_an_action_from_a_stalled_policy_is_dropped_and_counted(rig):
     assert np.allclose(held["goal"], held["position"], atol=guarded.SAG_DEG) and robot.counts["late"] >= 1
 
 
+@pytest.mark.arm
 @pytest.mark.parametrize(("fault", "named"), [("freeze", "no fresh frame"), ("stick", "same picture")])
 def test_a_stale_camera_holds_the_arm_still_and_then_ends_the_run(rig, monkeypatch, fault, named):
     monkeypatch.setattr(guarded, "CAMERA_PATIENCE_S", 1.0)
@@ -186,6 +192,7 @@ def test_a_stale_camera_holds_the_arm_still_and_then_ends_the_run(rig, monkeypat
     rig.assert_parked_gently_then_released()
 
 
+@pytest.mark.arm
 def test_a_garbled_packet_is_read_again(rig):
     robot = rig.connected()
     before = robot.pose()
@@ -194,6 +201,7 @@ def test_a_garbled_packet_is_read_again(rig):
     assert np.allclose(sweep(robot), robot.sent, atol=0.01)
 
 
+@pytest.mark.arm
 @pytest.mark.parametrize("fault", ["unplug", "jam"])
 def test_a_lost_bus_leaves_the_arm_holding_and_the_next_run_parks_it_before_letting_go(rig, caplog, fault):
     robot = rig.connected()
@@ -210,6 +218,7 @@ def test_a_lost_bus_leaves_the_arm_holding_and_the_next_run_parks_it_before_lett
     assert np.allclose(released["position"][:5], FOLDED[:5], atol=8)
 
 
+@pytest.mark.arm
 def test_what_does_not_fit_is_refused_before_any_command(rig, tmp_path):
     def refused(*flags):
         with pytest.raises(UserError) as error:
@@ -231,6 +240,7 @@ def test_what_does_not_fit_is_refused_before_any_command(rig, tmp_path):
     assert not rig.commands()
 
 
+@pytest.mark.arm
 def test_a_lifted_bottle_is_put_down_before_the_jaws_open(rig):
     robot = rig.connected()
     task = BottleLiftOptions(randomization="none").on_desk(read_cell(INFO, rig.folder / TRUE_CELL)).make(1)

@@ -45,6 +45,7 @@ def record(root, *flags, seconds=4, episodes=1):
     return ["--dataset.repo_id=me/lifts", f"--dataset.root={root}", *times, *QUIET, *flags]
 
 
+@pytest.mark.arm
 def test_from_stock_recording_through_a_fine_tuned_policy_to_trials(desk, tmp_path):
     robot, leader = devices(desk)
     stock = ["--robot.type=so101_follower", *robot, *leader, "--dataset.reset_time_s=2", "--dataset.single_task=Lift"]
@@ -92,6 +93,7 @@ def test_recordings_with_no_cell_are_mixed_with_episodes_on_any_desk():
         assert fill_train(flags, None) and flags["env"]["demonstration_randomization"] == expected
 
 
+@pytest.mark.arm
 def test_ctrl_c_parks_the_arm_and_the_recording_holds_what_was_sent(desk, tmp_path):
     ask(desk, "pose_by_hand", pose=list(FOLDED))
     ask(desk, "place_bottle")
@@ -136,6 +138,7 @@ def test_the_expert_teleoperates_the_simulated_robot(tmp_path):
         assert 90 < len(episode) < 300 and episode.agent_pos[-1, -1] - episode.action[-1, -1] > 5  # It ends in a grip.
 
 
+@pytest.mark.arm
 def test_a_leader_arm_teleoperates_the_simulated_robot(tmp_path):
     # After its first second, this leader goes to another start and stays there.
     with launched(tmp_path / "desk", "--episode_time_s=1", "--reset_time_s=3600") as desk:
