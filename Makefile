@@ -15,7 +15,9 @@ install-arm: .venv-arm/.installed
 run: install
 	$(BIN)/lerobot-bottle run --env.type=bottle_lift $(ARGS)
 
+# The tests start many commands, and each would compile the package anew where Python writes no bytecode.
 test: lint install-arm
+	for env in .venv .venv-arm; do $$env/bin/python -m compileall -q lerobot_bottle; done
 	$(BIN)/pytest -n 2 --dist loadfile -m "not arm" $(ARGS)
 	.venv-arm/bin/pytest -n 2 --dist loadfile -m arm $(ARGS)
 

@@ -44,7 +44,7 @@ def test_the_commands_that_neither_train_nor_drive_run_in_order(tmp_path, monkey
     for trained in ("outputs/train/DATE/RUN", "outputs/bottle_lift_act_lite_0"):
         shutil.copytree(ROOT / "policies" / REFERENCE, trained)
     runnable = [words for words in commands("lerobot-bottle") if words[0] in SMALL and "--source=raw" not in words]
-    for words in runnable:
+    for words in dict.fromkeys(map(tuple, runnable)):
         main([*words, *SMALL[words[0]]])
         assert capsys.readouterr().out, words
     assert {words[0] for words in runnable} == set(SMALL)
