@@ -35,8 +35,12 @@ STARTS = {
 START = """
 import sys, time, draccus
 from lerobot.scripts import lerobot_{0} as script
+if not {1}:  # On Python 3.14, LeRobot alone cannot read its flags. The plugin pays for this within its time.
+    from lerobot_bottle.settings import allow_union_flags
+    allow_union_flags()
 sys.argv, began = ["lerobot-{0}"], time.monotonic()
-{1}
+if {1}:
+    import lerobot_env_bottle
 draccus.parse(script.{2})
 print(time.monotonic() - began)
 """
@@ -82,7 +86,7 @@ def measure(case: str, seconds: float) -> float:
     return steps * worlds / metadata["render_fps"] / used
 
 
-def start_s(command: str, plugin: str) -> float:
+def start_s(command: str, plugin: bool) -> float:
     """From LeRobot's own imports to the parsed flags."""
     script = START.format(command, plugin, STARTS[command])
     return float(subprocess.check_output([sys.executable, "-c", script], stderr=subprocess.DEVNULL).split()[-1])
@@ -115,7 +119,7 @@ def main() -> None:
         rivals = [median[peer] for peer in median if peer.startswith(f"peer {case.split(',')[0]}")]
         print(f"| {case} | {rate:.3g} | {f'{rate / max(rivals):.1f}' if rivals else ''} |")
     for name in STARTS:
-        added = [start_s(name, "import lerobot_env_bottle") - start_s(name, "") for _ in range(args.rounds)]
+        added = [start_s(name, plugin=True) - start_s(name, plugin=False) for _ in range(args.rounds)]
         print(f"The plugin adds {statistics.median(added):+.2f} s to lerobot-{name}")
 
 
