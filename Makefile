@@ -3,21 +3,17 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
-INSTALLED := .venv/.installed
-ARM_PYTHON := 3.13
 
 .PHONY: install install-arm run test lint benchmark benchmark-ppo
 
-install: $(INSTALLED)
+install: .venv/.installed
 
 install-arm: .venv-arm/.installed
 
 run: install
 	$(BIN)/lerobot-bottle run --env.type=bottle_lift $(ARGS)
 
-# The tests start many commands, and each would compile the package anew where Python writes no bytecode.
 test: lint install-arm
-	for env in .venv .venv-arm; do $$env/bin/python -m compileall -q lerobot_bottle; done
 	$(BIN)/pytest -n 2 --dist loadfile -m "not arm" $(ARGS)
 	.venv-arm/bin/pytest -n 2 --dist loadfile -m arm $(ARGS)
 
@@ -40,7 +36,7 @@ $(UV):
 	$(PYTHON) -m pip install --quiet --target .tools uv
 
 .venv/.installed: VERSION := $(shell cat .python-version)
-.venv-arm/.installed: VERSION := $(ARM_PYTHON)
+.venv-arm/.installed: VERSION := 3.13
 %/.installed: pyproject.toml .python-version | $(UV)
 	PYENV_VERSION=$(VERSION) $(UV) venv --allow-existing --python $(VERSION) $*
 	$(UV) pip install --python $* --compile-bytecode --editable ".[dev]"
